@@ -1,0 +1,26 @@
+cmake_minimum_required(VERSION 3.22)
+project(ibshare VERSION 0.1.0 LANGUAGES C CXX
+        DESCRIPTION "Weighted bandwidth sharing for InfiniBand tenants")
+
+option(IBSHARE_TESTS "Build the tests" ON)
+option(IBSHARE_WERROR "Treat warnings as errors" OFF)
+set(IBSHARE_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined or thread")
+
+include(GNUInstallDirs)
+include(cmake/toolchain.cmake)
+include(cmake/dependencies.cmake)
+include(cmake/targets.cmake)
+
+# Each folder depends only on those before it.
+foreach(folder IN ITEMS
+    daemon/fabric daemon/formats daemon/policy daemon/plan daemon/control daemon/mad daemon/collect
+    daemon/apply daemon/wire daemon/service daemon/cli opensm-plugin lab packaging)
+  if(EXISTS "${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt")
+    add_subdirectory(${folder})
+  endif()
+endforeach()
+
+if(IBSHARE_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
