@@ -1,0 +1,1 @@
+ibshare_library(fabric PUBLIC tl::expected fmt::fmt)

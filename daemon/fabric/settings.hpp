@@ -1,0 +1,73 @@
+#pragma once
+
+#include <array>
+#include <bitset>
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "fabric/ids.hpp"
+
+namespace ibshare {
+
+struct VlArbEntry {
+  Vl vl{};
+  std::uint8_t weight = 0;  // 64-byte blocks. Zero skips the entry, so never round down to it.
+  auto operator<=>(const VlArbEntry&) const = default;
+};
+
+// Entries past the end are written with weight 0.
+using VlArbTable = std::vector<VlArbEntry>;
+using Sl2Vl = std::array<Vl, sl_count>;
+
+// One output port's lanes. On a switch, sl2vl holds for every input port.
+struct LaneTables {
+  VlArbTable low;
+  VlArbTable high;
+  Sl2Vl sl2vl{};
+  bool operator==(const LaneTables&) const = default;
+};
+
+// A sender's delay for one index: (packet time >> shift) * multiplier.
+struct CcTableEntry {
+  std::uint8_t shift = 0;        // 0 to 3
+  std::uint16_t multiplier = 0;  // 14 bits
+  bool operator==(const CcTableEntry&) const = default;
+};
+
+// CCTI_Limit is the last index.
+using CcTable = std::vector<CcTableEntry>;
+
+struct SlCc {
+  std::uint16_t timer = 0;     // units of 1.024 us between steps down the table
+  std::uint8_t increase = 0;   // steps up for each marked packet
+  std::uint8_t min_index = 0;  // the floor of the index, which caps the rate
+  bool operator==(const SlCc&) const = default;
+};
+
+// Always SL-level control, on all 16 SLs.
+struct AdapterCc {
+  std::array<SlCc, sl_count> by_sl{};
+  std::shared_ptr<const CcTable> table;  // never null
+  bool operator==(const AdapterCc& other) const {
+    return by_sl == other.by_sl && (table == other.table || *table == *other.table);
+  }
+};
+
+struct SwitchCc {
+  std::bitset<256> victim_mask;    // by port number: these mark even while short of credits
+  std::uint8_t threshold = 0;      // 0 never marks, 15 marks soonest
+  std::uint8_t packet_size = 0;    // 64-byte blocks; smaller packets are never marked
+  std::uint16_t marking_rate = 0;  // mean number of packets between marks
+  bool operator==(const SwitchCc&) const = default;
+};
+
+// What the devices should hold. Null leaves a device alone. Most ports hold one of a few values, which
+// they share, and an unchanged value keeps its pointer from one period to the next.
+struct Settings {
+  ByPort<std::shared_ptr<const LaneTables>> lanes;
+  ByPort<std::shared_ptr<const AdapterCc>> adapters;
+  ByNode<std::shared_ptr<const SwitchCc>> switches;
+};
+
+}  // namespace ibshare

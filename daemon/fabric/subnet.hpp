@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <vector>
+
+#include "fabric/routes.hpp"
+#include "fabric/topology.hpp"
+
+namespace ibshare {
+
+// What a port was found to offer. The defaults describe one that offers nothing or did not answer.
+struct PortCapabilities {
+  std::uint8_t lanes = 1;        // data lanes in operation
+  std::uint8_t low_entries = 0;  // arbitration table sizes; 0 where the table cannot be used
+  std::uint8_t high_entries = 0;
+  bool sl2vl = false;
+  // A switch port can mark packets; an adapter port can throttle itself.
+  bool cc = false;
+  std::uint16_t cc_table_entries = 0;  // adapters only
+
+  [[nodiscard]] bool has_lanes() const { return lanes > 1 && low_entries > 1 && sl2vl; }
+  bool operator==(const PortCapabilities&) const = default;
+};
+
+using Capabilities = ByPort<PortCapabilities>;
+
+// The end ports of each partition, by P_Key without the membership bit.
+using Partitions = std::map<std::uint16_t, std::vector<PortId>>;
+
+// Everything about a subnet that planning needs.
+struct Subnet {
+  Fabric fabric;
+  Routes routes;
+  Partitions partitions;
+  Capabilities capabilities;
+};
+
+}  // namespace ibshare

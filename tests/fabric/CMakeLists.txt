@@ -1,0 +1,1 @@
+ibshare_test(fabric ibshare_fabric)
