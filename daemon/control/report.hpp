@@ -1,0 +1,63 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "fabric/ids.hpp"
+#include "fabric/units.hpp"
+
+namespace ibshare::control {
+
+// One host port's traffic for one tenant, as far as counters, logs and routes reveal it.
+struct SenderReport {
+  PortId port{};
+  TenantId tenant{};
+  Gbps gbps = 0;
+  std::optional<Gbps> target;  // its fair rate, where it meets a contended link
+  bool wants_more = false;
+  std::vector<PortId> destinations;  // busiest first
+  std::vector<Sl> sls;               // those it was seen to use; empty if none was seen
+};
+
+struct TenantOnLink {
+  TenantId tenant{};
+  Gbps gbps = 0;
+  Gbps target = 0;
+  Gbps guarantee = 0;
+  bool wants_more = false;
+};
+
+// A contended link, and the congestion tree that grows from it.
+struct RootReport {
+  PortId port{};
+  Gbps gbps = 0;
+  bool slow_receiver = false;  // the host behind it takes less than the link could carry
+  std::vector<TenantOnLink> tenants;
+  std::vector<PortId> branches;   // upstream ports that wait for credits on the way to it
+  std::vector<TenantId> victims;  // tenants with traffic that crosses a branch but not the root
+};
+
+struct TenantReport {
+  std::optional<Gbps> gbps;    // sent by its ports; empty until any of them has been read
+  std::optional<Sl> wrong_sl;  // an SL not its own on which it was seen sending
+  // A link where it has wanted more and stayed under its guarantee for several periods.
+  std::optional<PortId> guarantee_broken_at;
+};
+
+struct LinkLoad {
+  PortId port{};
+  Gbps gbps = 0;
+  bool waiting = false;
+};
+
+// What the controller believes after its latest step.
+struct Report {
+  ByTenant<TenantReport> tenants;
+  std::vector<SenderReport> senders;
+  std::vector<RootReport> roots;
+  std::vector<LinkLoad> loads;       // every link known or estimated to carry traffic
+  std::vector<PortId> stuck_ports;   // a counter stands at its maximum
+  std::vector<PortId> silent_ports;  // did not answer when last read
+};
+
+}  // namespace ibshare::control

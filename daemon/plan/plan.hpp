@@ -1,0 +1,79 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "fabric/result.hpp"
+#include "fabric/settings.hpp"
+#include "fabric/subnet.hpp"
+#include "policy/policy.hpp"
+
+namespace ibshare::plan {
+
+// SLs by tenant name. Kept between plans, because an open queue pair cannot follow a change.
+using SlAssignment = std::map<std::string, Sl>;
+
+// A tenant's stake in one link. Shares are fractions of the link, with every tenant that may cross it busy.
+struct Claim {
+  TenantId tenant{};
+  Gbps guarantee = 0;     // already shrunk in proportion if the link is overbooked
+  double asked = 0;       // by the policy
+  double programmed = 0;  // what the tables give; a shared lane is taken to divide as asked
+  Vl vl{};
+  bool own_lane = false;
+};
+
+// The plan for one transmitting port. Ports in the same situation share one.
+struct LinkPlan {
+  std::vector<Claim> claims;                 // sorted by tenant, so the default tenant is first
+  Gbps promised = 0;                         // the guarantees' total before any shrinking
+  std::shared_ptr<const LaneTables> tables;  // null where the port has no lanes to program
+
+  [[nodiscard]] const Claim* find(TenantId tenant) const;
+};
+
+// What holds a tenant's share on its weakest link, from strongest to weakest.
+enum class Enforcement : std::uint8_t { hardware, feedback, none };
+std::string_view to_string(Enforcement enforcement);
+
+struct TenantPlan {
+  Sl sl{};
+  // The link where the tenant's all-busy share is smallest, or no_port if it crosses none.
+  PortId tightest_link = no_port;
+  double share_asked = 0;  // there
+  double share_programmed = 0;
+  // How much more could be guaranteed on every link that it may cross.
+  double headroom_share = 0;
+  Gbps headroom_gbps = 0;
+  Enforcement enforcement = Enforcement::hardware;
+  std::string reason;              // for that enforcement
+  std::vector<std::string> notes;  // what else cannot be enforced, and why
+};
+
+// A link whose guarantees exceed its rate.
+struct Overbooking {
+  PortId port{};
+  Gbps promised = 0;
+  Gbps capacity = 0;
+};
+
+// How a policy is enforced on a subnet before anything is known about traffic.
+struct Plan {
+  SlAssignment sls;
+  ByTenant<TenantPlan> tenants;
+  ByPort<std::shared_ptr<const LinkPlan>> links;  // null for ports without a link
+  Settings settings;
+  std::vector<Overbooking> overbooked;  // worst first
+};
+
+// Pure: the same input gives the same plan. Fails only if no SL is left to give out. Guarantees that do not
+// fit shrink in proportion, as they must after a link failure; call admit() before accepting a new policy.
+Result<Plan> make_plan(const policy::Policy& policy, const policy::Membership& members, const Subnet& subnet,
+                       const SlAssignment& previous = {});
+
+// Refuses a policy whose guarantees or wait bounds do not fit, naming the worst link and the excess.
+Result<> admit(const Plan& plan, const policy::Policy& policy, const Fabric& fabric);
+
+}  // namespace ibshare::plan

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <bitset>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "fabric/ids.hpp"
+#include "fabric/result.hpp"
+#include "fabric/units.hpp"
+
+namespace ibshare::policy {
+
+// Ports in no tenant, SL0 and management traffic. Always present, and named "default".
+inline constexpr TenantId default_tenant{0};
+
+// A host list or glob with an optional adapter name, a GUID, or a partition, as the operator wrote it.
+struct Member {
+  std::string text;
+  int line = 0;
+};
+
+struct Tenant {
+  std::string name;  // unique in the policy; a nested tenant's is "parent/child"
+  int line = 0;
+  // The tenant whose share this one divides. It comes earlier in the policy.
+  std::optional<TenantId> parent;
+  std::vector<Member> members;
+  double weight = 1;
+  // The guarantee on every link that the tenant may cross, as a fraction of the link or as a rate. 0 is none.
+  double min_share = 0;
+  Gbps min_gbps = 0;
+  Gbps min_per_port = 0;
+  std::optional<Gbps> max_per_port;
+  std::optional<Duration> max_wait;  // at each hop's arbiter
+  std::optional<Sl> sl;
+
+  [[nodiscard]] bool guaranteed() const { return min_share > 0 || min_gbps > 0 || min_per_port > 0; }
+};
+
+struct Policy {
+  std::string file;  // for messages
+  ByTenant<Tenant> tenants{Tenant{.name = "default"}};
+  std::bitset<sl_count> reserved_sls;
+};
+
+// A policy's members as ports of one fabric. All lists are sorted.
+struct Membership {
+  // A tenant's ports include those of the tenants nested in it. The default tenant has those in no other.
+  ByTenant<std::vector<PortId>> ports;
+  // The innermost tenants of each host port; at least one. Empty for other ports.
+  ByPort<std::vector<TenantId>> tenants;
+  std::vector<Error> warnings;
+};
+
+}  // namespace ibshare::policy
