@@ -1,0 +1,83 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+
+#include "fabric/topology.hpp"
+#include "mad/keys.hpp"
+#include "mad/request.hpp"
+#include "mad/transport.hpp"
+
+namespace ibshare::mad {
+
+inline constexpr int max_window = 128;
+
+struct EngineOptions {
+  int window = 64;            // MADs outstanding in all, 1 to max_window
+  int per_device = 4;         // MADs outstanding at one agent of one LID
+  double max_rate = 100'000;  // MADs a second; 0 is no limit
+  Duration timeout = std::chrono::milliseconds(200);
+  int retries = 3;
+  bool read_only = false;  // no Set leaves the engine
+};
+
+// Totals since the engine was made.
+struct Counts {
+  std::uint64_t sent = 0;  // every MAD, retries included
+  std::uint64_t sets = 0;  // of those
+  std::uint64_t retries = 0;
+  std::uint64_t timeouts = 0;  // attempts that got no reply
+  std::uint64_t refused = 0;   // replies with an error status
+  std::uint64_t stray = 0;     // replies that were late or matched no request
+};
+
+// Sends requests with many outstanding, and hands each one's checked reply to its callback.
+//
+// Devices take turns, and one device's requests start in order. A device that lets a request run out of
+// retries is silent: its requests fail at once, and each run sends it one harmless Get that nobody waits
+// for, until it answers again. Everything but cancel() belongs to one thread.
+class Engine {
+ public:
+  using Callback = std::function<void(const Reply&)>;
+
+  struct Run {
+    // Called whenever the window has room, to submit more; false when there is no more. Bounds memory.
+    std::function<bool()> feed;
+    // The time that one device may take in this run before the rest of its requests are skipped.
+    Duration patience = Duration::max();
+  };
+
+  explicit Engine(Transport& transport, EngineOptions options = {});
+  ~Engine();  // drains
+  Engine(const Engine&) = delete;
+  Engine& operator=(const Engine&) = delete;
+
+  void set_keys(Keys keys);
+  // Learns which port has which LID, for per-port keys, and gives silent devices a fresh start.
+  // Collector, Prober and Writer call it themselves.
+  void set_fabric(const Fabric& fabric);
+
+  // The callback runs exactly once, inside run(), and may submit more.
+  void submit(Request request, Callback done);
+  // Returns when every request has had its callback.
+  void run(const Run& how);
+  void run();
+  // Waits for the MADs that are still on the wire, at most one timeout. Do this before closing a transport.
+  void drain();
+
+  // From any thread: this run and later ones skip what is not yet sent, until resume().
+  void cancel();
+  void resume();
+  [[nodiscard]] bool cancelled() const;
+
+  [[nodiscard]] const Counts& counts() const;
+  [[nodiscard]] const Keys& keys() const;
+  [[nodiscard]] TimePoint now() const;
+
+ private:
+  class State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace ibshare::mad

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <unordered_map>
+
+#include "fabric/ids.hpp"
+#include "fabric/result.hpp"
+
+namespace ibshare::mad {
+
+// A secret. It has no formatter, and no error message quotes a key file's text.
+enum class Key : std::uint64_t {};
+
+struct Keys {
+  Key m_key{};                                  // for ports that m_key_by_port does not list
+  std::unordered_map<Guid, Key> m_key_by_port;  // by port GUID; a switch's is that of port 0
+  Key cc_key{};
+
+  [[nodiscard]] Key m_key_of(Guid port) const;
+};
+
+// An empty path means no such key.
+struct KeyFiles {
+  std::filesystem::path m_key;      // one number, decimal or 0x; # starts a comment
+  std::filesystem::path guid2mkey;  // OpenSM's cache: a port GUID and its key on each line
+  std::filesystem::path cc_key;     // as m_key
+};
+
+Result<Keys> read_keys(const KeyFiles& files);
+
+}  // namespace ibshare::mad

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "fabric/ids.hpp"
+#include "fabric/result.hpp"
+
+struct ibv_context;
+
+namespace ibshare::mad {
+
+// Which local port to use. What is left empty or 0 matches any, and an active port is preferred.
+struct PortChoice {
+  std::string device;  // "mlx5_0"
+  int number = 0;
+  Guid guid{};
+};
+
+struct LocalPort {
+  std::string device;
+  int number = 0;
+  Guid guid{};
+  Lid lid{};
+  Lid manager_lid{};  // the master subnet manager's
+  bool active = false;
+  int pkey_index = 0;  // of the default partition
+};
+
+// Looks among the verbs devices first, and then among those that only libibumad knows, such as a switch's
+// management port or ibsim's. Ethernet ports never match.
+Result<LocalPort> find_local_port(const PortChoice& choice);
+
+enum class PortEvent : std::uint8_t { up, down, address_changed, manager_changed, device_failed };
+
+// A local port's asynchronous events, from libibverbs.
+class PortWatch {
+ public:
+  // Null where the port has no verbs device: go on without.
+  static std::unique_ptr<PortWatch> open(const LocalPort& port);
+  ~PortWatch();
+  PortWatch(const PortWatch&) = delete;
+  PortWatch& operator=(const PortWatch&) = delete;
+
+  // Readable when there are events.
+  [[nodiscard]] int descriptor() const;
+  // Never blocks.
+  std::vector<PortEvent> read();
+
+ private:
+  PortWatch(ibv_context* context, int number) : context_(context), number_(number) {}
+
+  ibv_context* context_;
+  int number_;
+};
+
+}  // namespace ibshare::mad

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "fabric/result.hpp"
+#include "mad/local_port.hpp"
+#include "mad/request.hpp"
+#include "mad/transport.hpp"
+
+namespace ibshare::mad {
+
+struct UmadOptions {
+  PortChoice port;
+  // Inside OpenSM, never Class::subnet. Under libumad2sim a process may register each class only once.
+  std::vector<Class> classes;
+  // How long the kernel keeps a request open for its reply. At least the engine's timeout.
+  Duration timeout = std::chrono::milliseconds(200);
+};
+
+// The transport for real hardware, and for ibsim through libumad2sim.
+class UmadTransport final : public Transport {
+ public:
+  static Result<std::unique_ptr<UmadTransport>> open(UmadOptions options);
+  ~UmadTransport() override;
+  UmadTransport(const UmadTransport&) = delete;
+  UmadTransport& operator=(const UmadTransport&) = delete;
+
+  // False for a class that was not registered, and while closed.
+  bool send(const Packet& packet) override;
+  std::optional<Packet> receive(TimePoint deadline) override;
+  [[nodiscard]] TimePoint now() const override;
+
+  [[nodiscard]] const LocalPort& local_port() const { return port_; }
+  // The device has gone, as after a driver restart. Only reopen() helps.
+  [[nodiscard]] bool broken() const { return broken_; }
+
+  // Drain the engine first.
+  void close();
+  // The same port again, with its present LID and P_Key index.
+  Result<> reopen();
+
+ private:
+  explicit UmadTransport(UmadOptions options);
+
+  UmadOptions options_;
+  LocalPort port_;
+  int descriptor_ = -1;
+  bool broken_ = false;
+  std::vector<std::pair<Class, int>> agents_;
+  std::vector<std::uint64_t> buffer_;  // libibumad's header and one MAD, aligned
+};
+
+}  // namespace ibshare::mad
