@@ -1,0 +1,1 @@
+ibshare_library(formats PUBLIC ibshare_fabric PRIVATE yaml-cpp)

@@ -1,0 +1,30 @@
+#include "formats/node_names.hpp"
+
+#include "formats/file.hpp"
+#include "formats/text.hpp"
+#include "formats/values.hpp"
+
+namespace ibshare::formats {
+
+Result<NodeNames> parse_node_names(std::string_view text, const std::string& file) {
+  NodeNames names;
+  for (Lines lines(text, file); const auto line = lines.next();) {
+    if (line->empty() || line->starts_with('#')) continue;
+    Scanner scanner(*line);
+    IBSHARE_TRY(guid, at(lines.where(), parse_guid(scanner.word())));
+    const char end = scanner.take("\"") ? '"' : '#';
+    const std::string_view name = trim(scanner.rest().substr(0, scanner.rest().find(end)));
+    if (name.empty())
+      return fail(lines.where(), to_string(guid) + " has no name", "write it after the GUID, in quotes");
+    // The first entry wins, as in OpenSM.
+    names.emplace(guid, name);
+  }
+  return names;
+}
+
+Result<NodeNames> read_node_names(const std::filesystem::path& path) {
+  IBSHARE_TRY(text, read_text_file(path, 64 * mebibyte));
+  return parse_node_names(text, path.string());
+}
+
+}  // namespace ibshare::formats

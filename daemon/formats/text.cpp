@@ -1,0 +1,115 @@
+#include "formats/text.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <numeric>
+
+#include "fabric/topology.hpp"
+
+namespace ibshare::formats {
+namespace {
+
+constexpr std::string_view no_break_space = "\xc2\xa0";
+
+bool is_blank(char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
+char lower_letter(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c; }
+bool same_letter(char a, char b) { return lower_letter(a) == lower_letter(b); }
+
+std::size_t edit_distance(std::string_view a, std::string_view b) {
+  std::vector<std::size_t> row(b.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : a) {
+    std::size_t diagonal = row[0]++;
+    for (std::size_t j = 0; j < b.size(); ++j) {
+      const std::size_t replace = diagonal + (same_letter(letter, b[j]) ? 0 : 1);
+      diagonal = row[j + 1];
+      row[j + 1] = std::min({replace, row[j] + 1, diagonal + 1});
+    }
+  }
+  return row.back();
+}
+
+}  // namespace
+
+std::string_view trim(std::string_view text) {
+  while (!text.empty() && (is_blank(text.front()) || text.starts_with(no_break_space))) {
+    text.remove_prefix(is_blank(text.front()) ? 1 : 2);
+  }
+  while (!text.empty() && (is_blank(text.back()) || text.ends_with(no_break_space))) {
+    text.remove_suffix(is_blank(text.back()) ? 1 : 2);
+  }
+  return text;
+}
+
+std::string lower(std::string_view text) {
+  std::string out(text);
+  std::ranges::transform(out, out.begin(), lower_letter);
+  return out;
+}
+
+std::vector<std::string_view> split(std::string_view text, std::string_view separators) {
+  std::vector<std::string_view> pieces;
+  for (std::size_t start = 0; start < text.size();) {
+    const std::size_t end = std::min(text.find_first_of(separators, start), text.size());
+    if (const auto piece = trim(text.substr(start, end - start)); !piece.empty()) pieces.push_back(piece);
+    start = end + 1;
+  }
+  return pieces;
+}
+
+std::string quote(std::string_view text) {
+  constexpr std::size_t longest = 60;
+  return "'" + printable(text.substr(0, longest)) + (text.size() > longest ? "...'" : "'");
+}
+
+std::optional<std::string_view> closest(std::string_view word, std::span<const std::string_view> candidates) {
+  if (word.size() > 256) return std::nullopt;
+  std::optional<std::string_view> best;
+  std::size_t bound = word.size() <= 3 ? 2 : std::max<std::size_t>(3, word.size() / 3);
+  for (const std::string_view candidate : candidates) {
+    if (const std::size_t distance = edit_distance(word, candidate); distance < bound) {
+      bound = distance;
+      best = candidate;
+    }
+  }
+  return best;
+}
+
+std::optional<std::string_view> Lines::next() {
+  if (rest_.empty()) return std::nullopt;
+  const std::string_view line = rest_.substr(0, rest_.find('\n'));
+  rest_.remove_prefix(std::min(line.size() + 1, rest_.size()));
+  ++where_.line;
+  return trim(line);
+}
+
+bool Scanner::take(std::string_view literal) {
+  if (!std::ranges::equal(rest_.substr(0, literal.size()), literal, same_letter)) return false;
+  advance(literal.size());
+  return true;
+}
+
+std::optional<std::uint64_t> Scanner::number(int base) {
+  const bool prefixed = base == 16 && (rest_.starts_with("0x") || rest_.starts_with("0X"));
+  std::uint64_t value = 0;
+  const auto [end, error] =
+      std::from_chars(rest_.data() + (prefixed ? 2 : 0), rest_.data() + rest_.size(), value, base);
+  if (error != std::errc{}) return std::nullopt;
+  advance(end - rest_.data());
+  return value;
+}
+
+std::string_view Scanner::word() {
+  const std::string_view found = rest_.substr(0, std::ranges::find_if(rest_, is_blank) - rest_.begin());
+  advance(found.size());
+  return found;
+}
+
+bool Scanner::skip_past(std::string_view literal) {
+  const auto* found = std::search(rest_.begin(), rest_.end(), literal.begin(), literal.end(), same_letter);
+  if (found == rest_.end()) return false;
+  advance(found - rest_.begin() + literal.size());
+  return true;
+}
+
+}  // namespace ibshare::formats

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "fabric/result.hpp"
+
+// Declares `name` as the value of a Result, or returns its error from the enclosing function.
+// NOLINTBEGIN(bugprone-macro-parentheses)
+#define IBSHARE_TRY(name, expression)                                \
+  auto name##_result = (expression);                                 \
+  if (!name##_result) return ::ibshare::fail(name##_result.error()); \
+  auto& name = *name##_result
+// NOLINTEND(bugprone-macro-parentheses)
+
+// Returns a Result's error, if it has one, from the enclosing function.
+#define IBSHARE_CHECK(expression)                                                       \
+  do {                                                                                  \
+    if (auto checked = (expression); !checked) return ::ibshare::fail(checked.error()); \
+  } while (false)
+
+namespace ibshare::formats {
+
+// Without blanks at either end. The no-break space, which comes with text from web pages, is a blank.
+std::string_view trim(std::string_view text);
+std::string lower(std::string_view text);
+// The trimmed pieces between any of the separators, without the empty ones.
+std::vector<std::string_view> split(std::string_view text, std::string_view separators);
+// Input for a message: in quotes, cut short, and safe to print.
+std::string quote(std::string_view text);
+// The candidate that a typing slip could have turned into `word`.
+std::optional<std::string_view> closest(std::string_view word, std::span<const std::string_view> candidates);
+
+// Gives a place to an error that has none.
+template <class T>
+Result<T> at(const Location& where, Result<T> result) {
+  if (!result && result.error().where.file.empty()) result.error().where = where;
+  return result;
+}
+
+// Steps through a text's lines, trimmed.
+class Lines {
+ public:
+  Lines(std::string_view text, std::string file) : rest_(text), where_{std::move(file)} {}
+
+  std::optional<std::string_view> next();
+  // Of the line last returned.
+  [[nodiscard]] const Location& where() const { return where_; }
+
+ private:
+  std::string_view rest_;
+  Location where_;
+};
+
+// Reads a line from the left. Every step skips blanks first, and consumes nothing else if it fails.
+class Scanner {
+ public:
+  explicit Scanner(std::string_view text) : rest_(trim(text)) {}
+
+  // In any letter case.
+  bool take(std::string_view literal);
+  // In base 16, "0x" may come first.
+  std::optional<std::uint64_t> number(int base = 10);
+  // Up to the next blank.
+  std::string_view word();
+  // Moves past the next occurrence of a literal, in any letter case.
+  bool skip_past(std::string_view literal);
+  [[nodiscard]] std::string_view rest() const { return rest_; }
+
+ private:
+  void advance(std::size_t count) { rest_ = trim(rest_.substr(count)); }
+
+  std::string_view rest_;
+};
+
+}  // namespace ibshare::formats

@@ -1,0 +1,1 @@
+ibshare_library(policy PUBLIC ibshare_formats ibshare_fabric)

@@ -1,0 +1,185 @@
+#include "policy/members.hpp"
+
+#include <fmt/core.h>
+#include <fnmatch.h>
+
+#include <algorithm>
+#include <tuple>
+
+#include "formats/host_list.hpp"
+#include "formats/text.hpp"
+
+namespace ibshare::policy {
+namespace {
+
+bool glob_matches(const std::string& pattern, const std::string& name) {
+  return has_wildcard(pattern) ? fnmatch(pattern.c_str(), name.c_str(), FNM_NOESCAPE) == 0 : pattern == name;
+}
+
+void sort_unique(std::vector<PortId>& ports) {
+  std::ranges::sort(ports);
+  ports.erase(std::unique(ports.begin(), ports.end()), ports.end());
+}
+
+// The ports that a tenant lists itself.
+std::vector<PortId> listed_ports(const Policy& policy, const Tenant& tenant, const HostIndex& index,
+                                 std::vector<Error>& warnings) {
+  std::vector<PortId> ports;
+  std::size_t distinct = 0;
+  for (const Member& member : tenant.members) {
+    const auto warn = [&](const std::string& what, std::string remedy) {
+      warnings.push_back({{policy.file, member.line},
+                          fmt::format("member {} of {}{}", formats::quote(member.text), tenant.name, what),
+                          std::move(remedy)});
+    };
+    const auto match = index.find(member.text);
+    if (!match) {
+      warn(": " + match.error().what, match.error().remedy);
+      continue;
+    }
+    if (match->ports.empty()) {
+      warn(" matches no host port", "check the spelling, unless it is down");
+    } else if (const std::size_t count = match->missing.size(); count > 0) {
+      warn(fmt::format(": no host port matches {}{}", formats::quote(match->missing[0]),
+                       count > 1 ? fmt::format(" and {} more", count - 1) : ""),
+           "check the range, unless they are down");
+    }
+    ports.insert(ports.end(), match->ports.begin(), match->ports.end());
+    // Members that overlap must not add up in memory.
+    if (ports.size() > 2 * distinct + 65536) {
+      sort_unique(ports);
+      distinct = ports.size();
+    }
+  }
+  sort_unique(ports);
+  return ports;
+}
+
+void warn_of_ports_outside_parent(const Policy& policy, TenantId id, const Fabric& fabric,
+                                  Membership& members) {
+  const Tenant& tenant = policy.tenants[id];
+  if (!tenant.parent || policy.tenants[*tenant.parent].members.empty()) return;
+  const auto outside = std::ranges::find_if(members.ports[id], [&](PortId port) {
+    return !std::ranges::binary_search(members.ports[*tenant.parent], port);
+  });
+  if (outside == members.ports[id].end()) return;
+  const std::string& parent = policy.tenants[*tenant.parent].name;
+  members.warnings.push_back(
+      {{policy.file, tenant.line},
+       fmt::format("{} has ports that {} does not list, such as {}, and they count as members of both",
+                   tenant.name, parent, fabric.name(*outside)),
+       fmt::format("add them to {}, or remove them here", parent)});
+}
+
+}  // namespace
+
+HostIndex::HostIndex(const Fabric& fabric, const Partitions& partitions, const NodeNames& names)
+    : fabric_(fabric), partitions_(partitions) {
+  for (const PortId port : fabric.host_ports()) {
+    const Node& node = fabric.node_of(port);
+    formats::Scanner description(node.description);
+    std::string_view name = description.word();
+    std::string_view adapter = description.rest();
+    if (const auto entry = names.find(node.guid); entry != names.end()) {
+      formats::Scanner mapped(entry->second);
+      name = mapped.word();
+      if (!mapped.rest().empty()) adapter = mapped.rest();
+    }
+    hosts_.push_back({formats::lower(name), formats::lower(adapter), port});
+    by_guid_.emplace(fabric[port].guid, port);
+    if (node.guid != fabric[port].guid) by_guid_.emplace(node.guid, port);
+  }
+  std::ranges::sort(hosts_, {},
+                    [](const Host& host) { return std::tie(host.name, host.adapter, host.port); });
+}
+
+Result<HostIndex::Match> HostIndex::find(std::string_view member) const {
+  IBSHARE_TRY(selector, parse_selector(member));
+  if (const auto* hosts = std::get_if<HostSelector>(&selector)) return find_hosts(*hosts);
+  Match match;
+  if (const auto* guid = std::get_if<Guid>(&selector)) {
+    for (auto [entry, end] = by_guid_.equal_range(*guid); entry != end; ++entry)
+      match.ports.push_back(entry->second);
+    // Many adapters give port 1 the node's GUID. Then it means that port, as it does to OpenSM.
+    const auto is_other = [&](PortId port) { return fabric_[port].guid != *guid; };
+    if (!std::ranges::all_of(match.ports, is_other)) std::erase_if(match.ports, is_other);
+    std::ranges::sort(match.ports);
+  } else if (const auto found = partitions_.find(std::get<PartitionSelector>(selector).pkey);
+             found != partitions_.end()) {
+    std::ranges::copy_if(found->second, std::back_inserter(match.ports),
+                         [&](PortId port) { return fabric_.is_host_port(port); });
+  }
+  return match;
+}
+
+Result<HostIndex::Match> HostIndex::find_hosts(const HostSelector& selector) const {
+  IBSHARE_TRY(names, formats::expand_host_list(selector.hosts));
+  IBSHARE_TRY(adapters, formats::expand_host_list(selector.adapters.empty() ? "*" : selector.adapters));
+  const auto wanted = [&](const Host& host) {
+    if (selector.port != 0 && selector.port != fabric_[host.port].number) return false;
+    return selector.adapters.empty() || std::ranges::any_of(adapters, [&](const std::string& pattern) {
+             return glob_matches(pattern, host.adapter) ||
+                    glob_matches(pattern, host.adapter.substr(0, host.adapter.find(' ')));
+           });
+  };
+  Match match;
+  for (std::string& name : names) {
+    // Only hosts that share the text before the first wildcard can match.
+    const std::string_view prefix = std::string_view(name).substr(0, name.find_first_of("*?"));
+    const bool exact = prefix.size() == name.size();
+    const std::size_t before = match.ports.size();
+    auto host = std::ranges::partition_point(hosts_, [&](const Host& other) { return other.name < prefix; });
+    for (; host != hosts_.end() && (exact ? host->name == name : host->name.starts_with(prefix)); ++host) {
+      if ((exact || glob_matches(name, host->name)) && wanted(*host)) match.ports.push_back(host->port);
+    }
+    if (match.ports.size() == before) match.missing.push_back(std::move(name));
+    if (match.ports.size() > 2 * hosts_.size() + formats::max_host_list_names) sort_unique(match.ports);
+  }
+  return match;
+}
+
+Membership match_members(const Policy& policy, const Fabric& fabric, const Partitions& partitions,
+                         const NodeNames& names) {
+  const HostIndex index(fabric, partitions, names);
+  Membership members;
+  members.ports.resize(policy.tenants.size());
+  members.tenants.resize(fabric.ports().size());
+  for (const TenantId id : policy.tenants.ids()) {
+    members.ports[id] = listed_ports(policy, policy.tenants[id], index, members.warnings);
+    warn_of_ports_outside_parent(policy, id, fabric, members);
+  }
+
+  // Children come after their parents, so going backwards finishes each before its parent.
+  ByTenant<std::vector<PortId>> nested(policy.tenants.size());
+  for (auto number = static_cast<std::uint32_t>(policy.tenants.size()); number-- > 1;) {
+    const TenantId id{number};
+    std::vector<PortId>& ports = members.ports[id];
+    sort_unique(nested[id]);
+    for (const PortId port : ports) {
+      if (!std::ranges::binary_search(nested[id], port)) members.tenants[port].push_back(id);
+    }
+    if (!nested[id].empty()) {
+      ports.insert(ports.end(), nested[id].begin(), nested[id].end());
+      sort_unique(ports);
+    }
+    if (const auto parent = policy.tenants[id].parent)
+      nested[*parent].insert(nested[*parent].end(), ports.begin(), ports.end());
+  }
+
+  for (const PortId port : fabric.host_ports()) {
+    std::ranges::reverse(members.tenants[port]);
+    if (!members.tenants[port].empty()) continue;
+    members.tenants[port].push_back(default_tenant);
+    members.ports[default_tenant].push_back(port);
+  }
+  for (const TenantId id : policy.tenants.ids()) {
+    if (id == default_tenant || !members.ports[id].empty()) continue;
+    members.warnings.push_back(
+        {{policy.file, policy.tenants[id].line},
+         fmt::format("tenant {} has NO PORTS, so nothing is enforced for it", policy.tenants[id].name),
+         "compare its members with the names that ibhosts prints"});
+  }
+  return members;
+}
+
+}  // namespace ibshare::policy

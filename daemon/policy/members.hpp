@@ -1,0 +1,48 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "fabric/subnet.hpp"
+#include "formats/node_names.hpp"
+#include "policy/policy.hpp"
+#include "policy/selector.hpp"
+
+namespace ibshare::policy {
+
+using formats::NodeNames;
+
+// Finds a fabric's host ports by what a policy may call them. The fabric and partitions must outlive it.
+class HostIndex {
+ public:
+  HostIndex(const Fabric& fabric, const Partitions& partitions, const NodeNames& names = {});
+
+  struct Match {
+    std::vector<PortId> ports;         // in the order that the member names them; may repeat
+    std::vector<std::string> missing;  // names of a host list that matched nothing
+  };
+  // `member` is written as in a policy. Errors have no location.
+  [[nodiscard]] Result<Match> find(std::string_view member) const;
+
+ private:
+  struct Host {
+    std::string name;     // lower case
+    std::string adapter;  // the rest of the description
+    PortId port{};
+  };
+
+  [[nodiscard]] Result<Match> find_hosts(const HostSelector& selector) const;
+
+  const Fabric& fabric_;
+  const Partitions& partitions_;
+  std::vector<Host> hosts_;  // sorted by name
+  std::unordered_multimap<Guid, PortId> by_guid_;
+};
+
+// Never fails: a member or tenant that matches nothing gives a warning, since hosts go down.
+Membership match_members(const Policy& policy, const Fabric& fabric, const Partitions& partitions = {},
+                         const NodeNames& names = {});
+
+}  // namespace ibshare::policy

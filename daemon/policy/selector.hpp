@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <variant>
+
+#include "fabric/ids.hpp"
+#include "fabric/result.hpp"
+
+namespace ibshare::policy {
+
+// "gpu[01-16] mlx5_0:1", in lower case.
+struct HostSelector {
+  std::string hosts;      // a host list, whose names may hold * and ?
+  std::string adapters;   // likewise; empty for all
+  std::uint8_t port = 0;  // 0 for all
+  std::size_t names = 0;  // hosts times adapters, expanded
+};
+
+struct PartitionSelector {
+  std::uint16_t pkey = 0;  // without the membership bit
+};
+
+// What a member's text means.
+using Selector = std::variant<HostSelector, Guid, PartitionSelector>;
+
+// Errors have no location.
+Result<Selector> parse_selector(std::string_view text);
+
+inline bool has_wildcard(std::string_view name) { return name.find_first_of("*?") != std::string_view::npos; }
+
+}  // namespace ibshare::policy
