@@ -6,6 +6,7 @@
 
 #include "formats/text.hpp"
 #include "formats/topology_file.hpp"
+#include "formats/values.hpp"
 
 namespace ibshare::formats {
 namespace {
@@ -67,11 +68,10 @@ std::optional<std::uint8_t> take_port(Scanner& scanner, Guid& guid) {
 
 // "4xEDR", or "4x EDR".
 std::optional<LinkType> take_link_type(Scanner& scanner) {
-  const auto width = scanner.number().value_or(0);
-  const bool known_width = width == 1 || width == 2 || width == 4 || width == 8 || width == 12;
-  const auto speed = scanner.take("x") ? parse_speed(scanner.word()) : std::nullopt;
-  if (!known_width || !speed) return std::nullopt;
-  return LinkType{static_cast<std::uint8_t>(width), *speed};
+  std::string text(scanner.word());
+  if (text.ends_with('x') || text.ends_with('X')) text += scanner.word();
+  const auto link = parse_link_type(text);
+  return link ? std::optional(*link) : std::nullopt;
 }
 
 // "lid 5 lmc 0", if that comes next.

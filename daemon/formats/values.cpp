@@ -143,6 +143,17 @@ Result<Guid> parse_guid(std::string_view text) {
   return Guid{value};
 }
 
+Result<LinkType> parse_link_type(std::string_view text) {
+  Scanner scanner(text);
+  const auto width = scanner.number();
+  const auto speed = !width || scanner.take("x") ? parse_speed(scanner.rest()) : std::nullopt;
+  constexpr std::array<std::uint64_t, 5> widths{1, 2, 4, 8, 12};
+  if (speed && std::ranges::count(widths, width.value_or(4)) == 1)
+    return LinkType{static_cast<std::uint8_t>(width.value_or(4)), *speed};
+  return fail({}, quote(text) + " is not a width and speed",
+              "write 1x, 2x, 4x, 8x or 12x, then SDR, DDR, QDR, FDR10, FDR, EDR, HDR, NDR or XDR");
+}
+
 std::string format_duration(Duration duration) {
   const auto count = static_cast<double>(duration.count());
   if (count < 1e3) return fmt::format("{:.4g} ns", count);

@@ -25,6 +25,8 @@ Result<double> parse_percentage(std::string_view text);
 Result<Duration> parse_duration(std::string_view text);
 // "0x0002c90300080e85", 16 bare digits, or groups between colons.
 Result<Guid> parse_guid(std::string_view text);
+// "4xEDR", "4x EDR", or "EDR" for 4x.
+Result<LinkType> parse_link_type(std::string_view text);
 
 // "20 ms", "1.5 us": for messages, to four digits.
 std::string format_duration(Duration duration);

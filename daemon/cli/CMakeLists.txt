@@ -1,0 +1,4 @@
+ibshare_library(cli PUBLIC ibshare_plan ibshare_policy ibshare_formats nlohmann_json::nlohmann_json)
+
+add_executable(ibshare main.cpp)
+target_link_libraries(ibshare PRIVATE ibshare_cli CLI11::CLI11)

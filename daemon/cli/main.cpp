@@ -1,0 +1,97 @@
+#include <fmt/core.h>
+
+#include <CLI/CLI.hpp>
+
+#include "cli/command.hpp"
+#include "formats/text.hpp"
+
+namespace ibshare::cli {
+namespace {
+
+void declare(CLI::App& parent, const Command& command, const std::string& group) {
+  CLI::App* app = parent.add_subcommand(command.name, command.summary)->group(group);
+  app->footer(command.example.empty() ? "" : "Example:\n  " + command.example);
+  for (const Option& option : command.options) {
+    if (option.name.starts_with('-') && option.value.empty()) {
+      app->add_flag(option.name)->description(option.help)->disable_flag_override();
+      continue;
+    }
+    CLI::Option* added = app->add_option(option.name)
+                             ->description(option.help)
+                             ->type_name(option.value)
+                             ->required(option.required);
+    if (option.repeats) added->expected(1, -1)->allow_extra_args(!option.name.starts_with('-'))->take_all();
+  }
+  for (const Command& inner : command.subcommands) declare(*app, inner, "Commands");
+  app->require_subcommand(command.subcommands.empty() ? 0 : 1, 1);
+}
+
+Exit run_chosen(const CLI::App& parent, const std::vector<Command>& commands) {
+  const CLI::App& app = *parent.get_subcommands().front();
+  const Command& command = *std::ranges::find(commands, app.get_name(), &Command::name);
+  if (!command.subcommands.empty()) return run_chosen(app, command.subcommands);
+  Arguments arguments;
+  for (const Option& option : command.options) {
+    const CLI::Option* typed = app.get_option(option.name);
+    if (typed->count() > 0) arguments.values[option.name] = typed->results();
+  }
+  const Result<Exit> outcome = command.run(arguments);
+  return outcome ? *outcome : complain(outcome.error(), Exit::bad_input);
+}
+
+Error usage_error(const CLI::App& app, const std::vector<Command>& commands, const CLI::ParseError& error) {
+  if (!app.get_subcommands().empty()) {
+    return {
+        {}, error.what(), fmt::format("see 'ibshare {} --help'", app.get_subcommands().front()->get_name())};
+  }
+  if (app.remaining().empty()) return {{}, error.what(), "see 'ibshare --help'"};
+  std::vector<std::string_view> names;
+  names.reserve(commands.size());
+  for (const Command& command : commands) names.push_back(command.name);
+  const std::string typed = app.remaining().front();
+  const auto near = formats::closest(typed, names);
+  return {{},
+          "unknown command " + formats::quote(typed),
+          near ? fmt::format("did you mean '{}'?", *near) : "see 'ibshare --help'"};
+}
+
+Exit run_program(int argc, char** argv) {
+  CLI::App app("Weighted bandwidth sharing for InfiniBand tenants", "ibshare");
+  app.set_version_flag("--version", "ibshare " IBSHARE_VERSION);
+  app.require_subcommand(1, 1);
+  app.footer("Exit codes: 0 fine; 1 the answer is no; 2 wrong usage or bad input; 3 daemon unreachable.");
+  std::vector<Command> commands = live_commands();
+  for (const Command& command : commands) declare(app, command, "With the daemon");
+  for (Command& command : offline_commands()) {
+    declare(app, command, "From files");
+    commands.push_back(std::move(command));
+  }
+  if (argc < 2) {
+    fmt::print(stderr, "{}", app.help());
+    return Exit::bad_input;
+  }
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& done) {
+    app.exit(done);
+    return Exit::fine;
+  } catch (const CLI::ParseError& error) {
+    return complain(usage_error(app, commands, error), Exit::bad_input);
+  }
+  return run_chosen(app, commands);
+}
+
+}  // namespace
+}  // namespace ibshare::cli
+
+int main(int argc, char** argv) {
+  using namespace ibshare::cli;
+  try {
+    const Exit code = run_program(argc, argv);
+    if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0)
+      throw std::system_error(errno, std::generic_category(), "cannot write the output");
+    return static_cast<int>(code);
+  } catch (const std::exception& error) {
+    return static_cast<int>(complain({{}, error.what(), ""}, Exit::bad_input));
+  }
+}

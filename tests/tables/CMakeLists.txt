@@ -1,0 +1,1 @@
+ibshare_test(tables ibshare_plan)
