@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstddef>
+#include <limits>
+#include <span>
+#include <vector>
+
+#include "fabric/units.hpp"
+
+namespace ibshare::plan {
+
+inline constexpr Gbps unlimited = std::numeric_limits<Gbps>::infinity();
+
+struct Stake {
+  double weight = 1;
+  Gbps guarantee = 0;
+  Gbps demand = unlimited;
+};
+
+// The level at which the stakes, each taking min(demand, max(guarantee, level * weight)), fill the capacity.
+// Infinite if their demands do not fill it.
+double fill_level(std::span<const Stake> stakes, Gbps capacity);
+
+// Divides one link by that rule at every level of a tree: tenants, the tenants inside them, their senders.
+class ShareTree {
+ public:
+  using Index = std::size_t;
+  static constexpr Index root = 0;
+
+  struct Part {
+    Stake stake;  // divide() sets an inner part's demand to the sum of its children's
+    Index parent = root;
+    Gbps share = 0;
+    // Its claim beside the others' shares if it were to want more. Equal to the share where it does.
+    Gbps offer = 0;
+    std::vector<Index> children;
+  };
+
+  Index add(Index parent, Stake stake);
+  void set_demand(Index leaf, Gbps demand) { parts_[leaf].stake.demand = demand; }
+  // Guarantees that do not fit shrink in proportion.
+  void divide(Gbps capacity);
+
+  const Part& operator[](Index index) const { return parts_[index]; }
+
+ private:
+  void divide_among_children(const Part& parent);
+
+  std::vector<Part> parts_{Part{}};
+  std::vector<Stake> scratch_;
+};
+
+}  // namespace ibshare::plan

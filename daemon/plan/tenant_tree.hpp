@@ -1,0 +1,42 @@
+#pragma once
+
+#include <functional>
+#include <map>
+
+#include "plan/shares.hpp"
+#include "policy/policy.hpp"
+
+namespace ibshare::plan {
+
+// A ShareTree whose inner parts follow a policy's nesting. Tenants enter it on first use.
+class TenantTree {
+ public:
+  using Guarantees = std::function<Gbps(TenantId)>;
+
+  TenantTree(const policy::Policy& policy, Guarantees guarantees)
+      : policy_(&policy), guarantees_(std::move(guarantees)) {}
+
+  // The whole tenant, nested ones included.
+  ShareTree::Index whole(TenantId tenant);
+  // The tenant's own senders, which together count as one nested tenant of weight 1.
+  ShareTree::Index own(TenantId tenant);
+
+  ShareTree shares;
+
+ private:
+  const policy::Policy* policy_;
+  Guarantees guarantees_;
+  std::map<TenantId, ShareTree::Index> whole_;
+  std::map<TenantId, ShareTree::Index> own_;
+};
+
+// The tenant at the top of this one's nesting.
+TenantId outermost(const policy::Policy& policy, TenantId tenant);
+
+// The tightest max_per_port of a tenant and those around it.
+Gbps cap_of(const policy::Policy& policy, TenantId tenant);
+
+// The tightest max_wait, likewise.
+std::optional<Duration> wait_bound_of(const policy::Policy& policy, TenantId tenant);
+
+}  // namespace ibshare::plan
