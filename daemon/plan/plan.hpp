@@ -8,6 +8,8 @@
 #include "fabric/result.hpp"
 #include "fabric/settings.hpp"
 #include "fabric/subnet.hpp"
+#include "plan/cc.hpp"
+#include "plan/table_search.hpp"
 #include "policy/policy.hpp"
 
 namespace ibshare::plan {
@@ -23,6 +25,7 @@ struct Claim {
   double programmed = 0;  // what the tables give; a shared lane is taken to divide as asked
   Vl vl{};
   bool own_lane = false;
+  bool sends = true;  // false where all its traffic belongs to tenants nested in it, so that `vl` is unused
 };
 
 // The plan for one transmitting port. Ports in the same situation share one.
@@ -30,6 +33,8 @@ struct LinkPlan {
   std::vector<Claim> claims;                 // sorted by tenant, so the default tenant is first
   Gbps promised = 0;                         // the guarantees' total before any shrinking
   std::shared_ptr<const LaneTables> tables;  // null where the port has no lanes to program
+  std::vector<LaneWish> lanes;               // what those tables were made for, in order of lane
+  bool cc_divides = false;  // the port marks, and the tenants that may cross it can be throttled
 
   [[nodiscard]] const Claim* find(TenantId tenant) const;
 };
@@ -40,6 +45,8 @@ std::string_view to_string(Enforcement enforcement);
 
 struct TenantPlan {
   Sl sl{};
+  std::uint16_t resting_timer = 0;  // its adapters' CC timer while they meet no contention
+  Gbps cap = 0;                     // for each port; infinite if there is none
   // The link where the tenant's all-busy share is smallest, or no_port if it crosses none.
   PortId tightest_link = no_port;
   double share_asked = 0;  // there
@@ -72,6 +79,9 @@ struct Plan {
 // fit shrink in proportion, as they must after a link failure; call admit() before accepting a new policy.
 Result<Plan> make_plan(const policy::Policy& policy, const policy::Membership& members, const Subnet& subnet,
                        const SlAssignment& previous = {});
+
+// One throttle for each of a port's tenants, as the plan's own settings have them.
+std::vector<Throttle> resting_throttles(const Plan& plan, const std::vector<TenantId>& tenants, Gbps line);
 
 // Refuses a policy whose guarantees or wait bounds do not fit, naming the worst link and the excess.
 Result<> admit(const Plan& plan, const policy::Policy& policy, const Fabric& fabric);
