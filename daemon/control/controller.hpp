@@ -2,22 +2,12 @@
 
 #include <memory>
 
+#include "control/model.hpp"
 #include "control/report.hpp"
 #include "fabric/settings.hpp"
-#include "fabric/subnet.hpp"
 #include "fabric/sweep.hpp"
-#include "plan/plan.hpp"
-#include "policy/policy.hpp"
 
 namespace ibshare::control {
-
-// What a controller works on. All four must outlive it; when one changes, make a new controller.
-struct Model {
-  const Subnet& subnet;
-  const policy::Policy& policy;
-  const policy::Membership& members;
-  const plan::Plan& plan;
-};
 
 // Turns each period's counters into settings. No I/O and no clock: the same sweeps give the same settings.
 class Controller {

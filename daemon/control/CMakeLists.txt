@@ -1,0 +1,1 @@
+ibshare_library(control PUBLIC ibshare_plan)

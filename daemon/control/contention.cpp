@@ -1,0 +1,63 @@
+#include "control/contention.hpp"
+
+#include <algorithm>
+
+namespace ibshare::control {
+namespace {
+
+// CC's ripple leaves a link idle for a percent or so, and a rate scatters around its aim.
+Gbps with_margin(Gbps guarantee, Gbps capacity) {
+  return guarantee > 0 ? guarantee * 1.02 + 0.005 * capacity : 0;
+}
+
+}  // namespace
+
+Contention::Contention(const Model& model, std::span<const Flow> all_flows, std::span<const Root> all_roots)
+    : flows(all_flows), roots(all_roots), users(all_roots.size()) {
+  // A sliver of a flow is mostly the estimate's own scatter, and must not hold the whole flow back.
+  constexpr double least_fraction = 0.02;
+  for (std::size_t index = 0; index < flows.size(); ++index) {
+    const Flow& flow = flows[index];
+    plan::Sender& sender = senders.emplace_back(plan::Sender{.tenant = flow.tenant});
+    sender.demand = std::min(model.subnet.fabric[flow.port].link.gbps(), model.plan.tenants[flow.tenant].cap);
+    for (const Flow::Hop& hop : flow.hops) {
+      const auto root = std::ranges::lower_bound(roots, hop.port, {}, &Root::port);
+      if (root == roots.end() || root->port != hop.port || hop.fraction < least_fraction) continue;
+      const auto link = static_cast<std::size_t>(root - roots.begin());
+      users[link].push_back({index, sender.uses.size()});
+      sender.uses.push_back({link, hop.fraction});
+    }
+  }
+}
+
+void Contention::allocate(const Model& model) {
+  std::vector<plan::SharedLink> links;
+  for (const Root& root : roots) {
+    links.push_back({root.capacity, [&](TenantId tenant) {
+                       return with_margin(guarantee_at(model, root, tenant), root.capacity);
+                     }});
+  }
+  grants = plan::allocate(model.policy, links, senders);
+  binding.assign(roots.size(), false);
+  for (const plan::Grant& grant : grants) {
+    if (grant.bottleneck) binding[*grant.bottleneck] = true;
+  }
+}
+
+Gbps guarantee_at(const Model& model, const Root& root, TenantId tenant) {
+  const plan::Claim* claim = model.plan.links[root.port]->find(tenant);
+  return claim == nullptr ? 0 : claim->guarantee * root.capacity / model.subnet.fabric[root.port].link.gbps();
+}
+
+std::bitset<sl_count> lanes_of(const Model& model, const Flow& flow, PortId link) {
+  std::bitset<sl_count> lanes;
+  const auto& tables = model.plan.links[link]->tables;
+  if (!tables) return lanes.set(0);
+  if (flow.sls.none()) return lanes.set(raw(tables->sl2vl[raw(model.plan.tenants[flow.tenant].sl)]));
+  for (std::size_t sl = 0; sl < sl_count; ++sl) {
+    if (flow.sls[sl]) lanes.set(raw(tables->sl2vl[sl]));
+  }
+  return lanes;
+}
+
+}  // namespace ibshare::control

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <span>
+
+#include "control/roots.hpp"
+#include "plan/allocation.hpp"
+
+namespace ibshare::control {
+
+// One period's flows against its roots. `senders` and `grants` run parallel to `flows`, and `users` to
+// `roots`; a sender's uses index the roots.
+struct Contention {
+  struct User {
+    std::size_t flow = 0;
+    std::size_t use = 0;
+  };
+
+  Contention(const Model& model, std::span<const Flow> all_flows, std::span<const Root> all_roots);
+
+  // Fills in the grants, once each sender has its demand.
+  void allocate(const Model& model);
+
+  [[nodiscard]] double fraction(User user) const { return senders[user.flow].uses[user.use].fraction; }
+
+  std::span<const Flow> flows;
+  std::span<const Root> roots;
+  std::vector<plan::Sender> senders;
+  std::vector<std::vector<User>> users;
+  std::vector<plan::Grant> grants;
+  std::vector<bool> binding;  // by root: it is some sender's bottleneck
+};
+
+// What the tenant was promised on that root.
+Gbps guarantee_at(const Model& model, const Root& root, TenantId tenant);
+
+// The lanes that a flow takes on a link: those of the SLs that it was seen on, or else of its tenant's.
+std::bitset<sl_count> lanes_of(const Model& model, const Flow& flow, PortId link);
+
+}  // namespace ibshare::control

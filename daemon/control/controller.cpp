@@ -1,0 +1,80 @@
+#include "control/controller.hpp"
+
+#include <algorithm>
+
+#include "control/adapters.hpp"
+#include "control/demand.hpp"
+#include "control/lane_weights.hpp"
+#include "control/reporter.hpp"
+#include "control/timers.hpp"
+#include "control/traffic.hpp"
+#include "control/watch.hpp"
+
+namespace ibshare::control {
+
+struct Controller::State {
+  explicit State(Model what) : model(what), settings(what.plan.settings), readings(what.subnet.fabric) {
+    reporter.report.tenants.resize(model.policy.tenants.size());
+  }
+
+  // Ages every memory, and returns those of these flows, in their order.
+  std::vector<SenderMemory*> recall(std::span<const Flow> flows) {
+    std::erase_if(memories, [&](const auto& entry) {
+      return entry.second.periods_uncontended > periods_until_rest &&
+             (entry.second.timer || !std::ranges::binary_search(flows, entry.first, {}, &Flow::key));
+    });
+    for (auto& [key, memory] : memories) {
+      memory.periods_uncontended = std::min(memory.periods_uncontended, periods_until_rest) + 1;
+      // An idle sender keeps its timer for a while, in case it comes back to the same company.
+      if (!std::ranges::binary_search(flows, key, {}, &Flow::key)) {
+        memory = {.timer = memory.timer, .periods_uncontended = memory.periods_uncontended};
+      }
+    }
+    std::vector<SenderMemory*> out;
+    for (const Flow& flow : flows) out.push_back(&memories[flow.key()]);
+    return out;
+  }
+
+  Model model;
+  Settings settings;
+  WatchList watch;
+  Readings readings;
+  Sightings sightings;
+  RootFinder roots;
+  SenderMemories memories;
+  TimerTuner timers;
+  AdapterTuner adapters;
+  LaneTuner lanes;
+  Reporter reporter;
+};
+
+Controller::Controller(Model model) : state_(std::make_unique<State>(model)) {}
+Controller::~Controller() = default;
+
+void Controller::step(const Sweep& sweep) {
+  State& s = *state_;
+  s.readings.absorb(sweep);
+  s.sightings.absorb(sweep, s.model.subnet.fabric, s.readings);
+  const std::vector<Flow> flows = estimate_flows(s.model, s.readings, s.sightings);
+  s.roots.update(s.model, sweep, s.readings, flows);
+
+  const std::vector<SenderMemory*> memories = s.recall(flows);
+  Contention contention(s.model, flows, s.roots.roots());
+  judge_demand(s.model, s.readings, contention, memories);
+  contention.allocate(s.model);
+
+  adjust_gains(s.model, s.readings, contention, memories);
+  for (SenderMemory* memory : memories) memory->settling = std::max(0, memory->settling - 1);
+  s.timers.tune(s.model, s.readings, contention, memories, s.settings);
+  s.adapters.tune(s.model, s.readings, flows, s.memories, s.settings);
+  s.lanes.tune(s.model, contention, s.settings);
+
+  s.watch = choose_watch_list(s.model, s.readings, s.sightings, contention, s.roots.suspects());
+  s.reporter.update(s.model, s.readings, contention, memories, s.roots.loads());
+}
+
+const Settings& Controller::settings() const { return state_->settings; }
+const WatchList& Controller::watch_list() const { return state_->watch; }
+const Report& Controller::report() const { return state_->reporter.report; }
+
+}  // namespace ibshare::control

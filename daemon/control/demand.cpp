@@ -1,0 +1,128 @@
+#include "control/demand.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace ibshare::control {
+namespace {
+
+// The gain may rise only a little: that bounds the wind-up of a sender that wants slightly less than its
+// offer. It may fall far enough for a sender with a limiter on every SL.
+constexpr double most_gain = 1.25;
+constexpr double least_gain = 1.0 / sl_count;
+
+// In equilibrium a sender gets one mark for each tick of its timer.
+double marks_a_period(const SenderMemory& memory, const Readings& readings) {
+  return readings.period_s() / (memory.timer.value_or(1) * plan::timer_unit_s);
+}
+
+double part_of_offer(const Flow& flow, const SenderMemory& memory) {
+  // A setting takes hold part-way through a period, and a slow sender takes longer still to climb.
+  const bool climbing = memory.settling > 0 && memory.earlier_offer > 0;
+  return flow.gbps / (climbing ? std::min(memory.offer, memory.earlier_offer) : memory.offer);
+}
+
+// The fraction of their offers that the throttled senders get on one root. Below 1 after a newcomer arrives.
+double going_rate(const Contention& contention, std::size_t root, std::span<SenderMemory* const> memories) {
+  double sum = 0;
+  Gbps total = 0;
+  for (const Contention::User user : contention.users[root]) {
+    const Flow& flow = contention.flows[user.flow];
+    const SenderMemory& memory = *memories[user.flow];
+    if (memory.offer <= 0 || !memory.wants_more) continue;
+    sum += flow.gbps * flow.gbps / memory.offer;
+    total += flow.gbps;
+  }
+  return total > 0 ? std::min(1.0, sum / total) : 1;
+}
+
+bool cc_reaches(const Model& model, const Contention& contention, std::size_t flow) {
+  const Capabilities& offered = model.subnet.capabilities;
+  return plan::can_throttle(offered[contention.flows[flow].port]) &&
+         std::ranges::any_of(contention.senders[flow].uses, [&](const plan::Sender::Use& use) {
+           return offered[contention.roots[use.link].port].cc;
+         });
+}
+
+}  // namespace
+
+void judge_demand(const Model& model, const Readings& readings, Contention& contention,
+                  std::span<SenderMemory* const> memories) {
+  std::vector<double> going(contention.roots.size());
+  for (std::size_t root = 0; root < going.size(); ++root) {
+    const bool full = readings.xmit(contention.roots[root].port).value_or(plan::unlimited) >
+                      0.8 * contention.roots[root].capacity;
+    going[root] = full ? going_rate(contention, root, memories) : 1;
+  }
+
+  for (std::size_t index = 0; index < memories.size(); ++index) {
+    const Flow& flow = contention.flows[index];
+    plan::Sender& sender = contention.senders[index];
+    SenderMemory& memory = *memories[index];
+    const std::optional<bool> waiting = readings.waiting(flow.port);
+    const bool new_or_growing = flow.gbps > 1.15 * memory.last_gbps;
+    const bool at_its_limit = flow.gbps > 0.93 * sender.demand;
+    if (waiting.value_or(false) || at_its_limit) {
+      memory.wants_more = true;
+    } else if (sender.uses.empty()) {
+      memory.wants_more = false;
+    } else if (!cc_reaches(model, contention, index)) {
+      // A port in several tenants queues for its own link without waiting for credits.
+      memory.wants_more =
+          !waiting.has_value() || contention.roots[sender.uses.front().link].port == flow.port;
+    } else if (memory.offer <= 0 || new_or_growing) {
+      memory.wants_more = true;
+    } else if (readings.fresh(flow.port)) {
+      double expected = 1;
+      for (const plan::Sender::Use& use : sender.uses) expected = std::min(expected, going[use.link]);
+      // A sender whose gain has run out was offered more and did not take it.
+      const double slack = memory.gain >= most_gain ? 0.03 : 0.2;
+      const double scatter = 1 / std::sqrt(marks_a_period(memory, readings));
+      memory.wants_more = part_of_offer(flow, memory) > expected * std::exp(-slack - 3 * scatter);
+    }
+    if (!memory.wants_more) sender.demand = std::min(sender.demand, flow.gbps);
+    memory.last_gbps = flow.gbps;
+  }
+}
+
+void adjust_gains(const Model& model, const Readings& readings, const Contention& contention,
+                  std::span<SenderMemory* const> memories) {
+  // Only senders that meet the same marks can be compared: same bottleneck, same lanes.
+  std::map<std::pair<std::size_t, unsigned long>, std::vector<std::size_t>> groups;
+  for (std::size_t index = 0; index < memories.size(); ++index) {
+    const Flow& flow = contention.flows[index];
+    const SenderMemory& memory = *memories[index];
+    const auto bottleneck = contention.grants[index].bottleneck;
+    if (!bottleneck || !memory.wants_more || memory.offer <= 0 || memory.settling > 0) continue;
+    if (!readings.fresh(flow.port)) continue;
+    groups[{*bottleneck, lanes_of(model, flow, contention.roots[*bottleneck].port).to_ulong()}].push_back(
+        index);
+  }
+
+  for (const auto& [where, group] : groups) {
+    if (group.size() < 2) continue;
+    Gbps measured = 0;
+    Gbps offered = 0;
+    for (const std::size_t index : group) {
+      measured += contention.flows[index].gbps;
+      offered += memories[index]->offer;
+    }
+    for (const std::size_t index : group) {
+      SenderMemory& memory = *memories[index];
+      memory.sum_measured += contention.flows[index].gbps;
+      memory.sum_expected += memory.offer * measured / offered;
+      memory.marks += marks_a_period(memory, readings);
+      // The dead band: what the count of marks leaves to chance, and what a whole-number timer cannot mend.
+      const double error = std::log(memory.sum_measured / memory.sum_expected);
+      const double band = std::max({0.015, 3.5 / std::sqrt(memory.marks), 0.5 / memory.timer.value_or(1)});
+      if (std::abs(error) > band) {
+        memory.gain = std::clamp(memory.gain * std::exp(-0.7 * error), least_gain, most_gain);
+        memory.restart_evidence();
+      } else if (memory.marks > 1e5) {
+        memory.restart_evidence();  // or a long calm would hide a change
+      }
+    }
+  }
+}
+
+}  // namespace ibshare::control

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "control/flow.hpp"
+
+namespace ibshare::control {
+
+// What the loop remembers of one flow from period to period.
+struct SenderMemory {
+  bool wants_more = false;
+  Gbps last_gbps = 0;
+
+  // The rate that its timer was chosen for; 0 while CC is not dividing any link that it crosses.
+  Gbps offer = 0;
+  Gbps earlier_offer = 0;
+  int settling = 0;  // periods until its rate reflects the last large change
+  std::optional<std::uint16_t> timer;
+  int periods_uncontended = 0;
+
+  // Corrects the timer for what the control law does not know of.
+  double gain = 1;
+  // Since the gain last changed.
+  Gbps sum_measured = 0;
+  Gbps sum_expected = 0;
+  double marks = 0;
+
+  void restart_evidence() { sum_measured = sum_expected = marks = 0; }
+};
+
+using SenderMemories = std::map<Flow::Key, SenderMemory>;
+
+}  // namespace ibshare::control

@@ -1,0 +1,50 @@
+#include "control/sightings.hpp"
+
+#include <algorithm>
+
+namespace ibshare::control {
+namespace {
+
+void record(Sightings::Seen& seen, PortId destination, Sl sl) {
+  // The more destinations or SLs a sender has, the longer it takes to see each of them again.
+  const double kept = 1 - 0.4 / static_cast<double>(seen.destinations.size() + 1);
+  for (auto& entry : seen.destinations) entry.second *= kept;
+  seen.destinations[destination] += 1;
+  std::erase_if(seen.destinations, [](const auto& entry) { return entry.second < 0.2; });
+
+  seen.sls.set(raw(sl));
+  seen.sl_seen_at[raw(sl)] = ++seen.count;
+  const int memory = 6 * static_cast<int>(seen.sls.count());
+  for (std::size_t other = 0; other < sl_count; ++other) {
+    if (seen.count - seen.sl_seen_at[other] > memory) seen.sls.reset(other);
+  }
+  seen.idle_periods = 0;
+}
+
+}  // namespace
+
+void Sightings::absorb(const Sweep& sweep, const Fabric& fabric, const Readings& readings) {
+  for (auto& [sender, seen] : seen_) {
+    seen.idle_periods = readings.xmit(sender).value_or(0) < idle_gbps ? seen.idle_periods + 1 : 0;
+    std::erase_if(seen.destinations, [&](const auto& entry) {
+      return readings.fresh(entry.first) && readings.rcv(entry.first) < idle_gbps;
+    });
+  }
+  // One period's grace lets a sender that only the log has shown be read.
+  std::erase_if(seen_, [](const auto& entry) { return entry.second.idle_periods > 1; });
+  for (const CongestionLog& log : sweep.logs) {
+    for (const CongestionEvent& event : log.events) {
+      const auto source = fabric.find_port(event.source);
+      const auto destination = fabric.find_port(event.destination);
+      if (!source || !destination || source == destination || raw(event.sl) >= sl_count) continue;
+      if (fabric.is_host_port(*source)) record(seen_[*source], *destination, event.sl);
+    }
+  }
+}
+
+const Sightings::Seen* Sightings::of(PortId sender) const {
+  const auto found = seen_.find(sender);
+  return found == seen_.end() ? nullptr : &found->second;
+}
+
+}  // namespace ibshare::control

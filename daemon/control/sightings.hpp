@@ -1,0 +1,31 @@
+#pragma once
+
+#include <map>
+
+#include "control/flow.hpp"
+#include "control/readings.hpp"
+
+namespace ibshare::control {
+
+// What the switches' congestion logs have shown of each sender. A log holds a dozen packets a period, so a
+// light sender shows up rarely: a sighting ages by later sightings of that sender, not by time.
+class Sightings {
+ public:
+  struct Seen {
+    std::map<PortId, double> destinations;  // by recent frequency
+    SlSet sls;
+    std::array<int, sl_count> sl_seen_at{};
+    int count = 0;
+    int idle_periods = 0;
+  };
+
+  void absorb(const Sweep& sweep, const Fabric& fabric, const Readings& readings);
+
+  [[nodiscard]] const Seen* of(PortId sender) const;
+  [[nodiscard]] const std::map<PortId, Seen>& all() const { return seen_; }
+
+ private:
+  std::map<PortId, Seen> seen_;
+};
+
+}  // namespace ibshare::control

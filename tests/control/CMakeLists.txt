@@ -1,0 +1,1 @@
+ibshare_test(control ibshare_control)
