@@ -26,6 +26,9 @@ struct PortShape {
   unsigned inputs = 1;  // SL2VL tables that must be written one by one
 };
 
+// Entries without weight are all alike, and so are missing ones.
+bool same_table(const VlArbTable& a, const VlArbTable& b);
+
 // The steps from one state to another. Before, between and after them, every lane that an SL maps to and that
 // had weight still has it; where the new low table cannot see to that, an interim one does.
 std::vector<Write> diff(const LaneState& observed, const LaneState& desired, PortShape shape);

@@ -3,28 +3,21 @@
 #include <cstdint>
 #include <optional>
 
+#include "apply/manager.hpp"
 #include "fabric/subnet.hpp"
 #include "mad/engine.hpp"
 #include "mad/umad_transport.hpp"
 
 namespace ibshare::apply {
 
-struct Manager {
-  Guid guid{};
-  Lid lid{};
-  std::uint8_t priority = 0;
-  bool master = false;
-  bool local = false;  // on the node that this program runs on
-  bool operator==(const Manager&) const = default;
-};
-
 // A subnet as it can be seen from outside its subnet manager.
 struct Discovery {
   Fabric fabric;
   Routes routes;
   Partitions partitions;
-  std::optional<Manager> manager;  // the one that the local port obeys, if it answers
-  std::size_t unanswered = 0;      // tables that could not be read; discover again later
+  ByPort<std::vector<std::uint16_t>> first_pkeys;  // each end port's first P_Key block
+  std::optional<Manager> manager;                  // the one that the local port obeys, if it answers
+  std::size_t unanswered = 0;                      // tables that could not be read; discover again later
 };
 
 // Walks the subnet with libibnetdisc, then reads forwarding and P_Key tables through the engine, which must
@@ -48,7 +41,9 @@ class ChangeDetector {
 
  private:
   bool manager_changed();
-  std::size_t check(PortId port);
+  std::size_t check_port(PortId port);
+  void check_routes(NodeId node);
+  void check_partitions(PortId port);
 
   mad::Engine& engine_;
   const Discovery& known_;

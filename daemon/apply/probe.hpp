@@ -12,7 +12,7 @@ namespace ibshare::apply {
 struct Survey {
   Capabilities capabilities;
   ByNode<bool> optimised_sl2vl;    // one MAD programs a switch port for every input port
-  std::vector<PortId> unanswered;  // listed as offering nothing; probe again later
+  std::vector<PortId> unanswered;  // their capabilities may be too low; probe again later
   std::vector<Lid> managers;       // ports that run a subnet manager, master or not
   bool operator==(const Survey&) const = default;
 };

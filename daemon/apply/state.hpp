@@ -18,6 +18,10 @@ struct LaneState {
   VlArbTable low;
   VlArbTable high;
   std::vector<Sl2Vl> maps;  // by input port, or a single one that holds for all
+
+  [[nodiscard]] const Sl2Vl& map(unsigned input) const { return maps[input < maps.size() ? input : 0]; }
+  // Keeps a single map if all are the same.
+  void compact();
   bool operator==(const LaneState&) const = default;
 };
 
@@ -25,6 +29,8 @@ struct LaneState {
 struct CcState {
   mad::Bytes setting;             // SwitchCongestionSetting or CACongestionSetting
   std::vector<mad::Bytes> table;  // an adapter's blocks; empty for one that could not be read
+
+  [[nodiscard]] unsigned table_limit() const;
   bool operator==(const CcState&) const = default;
 };
 

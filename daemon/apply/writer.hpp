@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "apply/diff.hpp"
+#include "apply/failure.hpp"
 #include "apply/probe.hpp"
 #include "apply/state.hpp"
 #include "fabric/settings.hpp"
@@ -22,10 +23,6 @@ struct WriterOptions {
   // Called as ports finish, with the steps done and their total. It should be cheap.
   std::function<void(std::size_t done, std::size_t total)> progress;
 };
-
-enum class Failure : std::uint8_t { no_reply, refused, not_kept, not_saved, cancelled, observing };
-// A phrase for operators, such as "no reply".
-std::string_view to_string(Failure failure);
 
 struct Unconfirmed {
   PortId port{};  // port 0 for a switch's congestion setting
@@ -76,6 +73,8 @@ class Writer {
   // After a bounce: the next sync reads this link's ends again, and checks their switches and those switches'
   // adapters, which OpenSM rewrites too.
   void invalidate(PortId port);
+  // The next sync reads a sample of this port's tables, and all of them if the sample has changed.
+  void check(PortId port);
   // After a subnet manager's restart or failover: the next sync checks every port.
   void invalidate_all();
 

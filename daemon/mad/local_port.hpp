@@ -28,8 +28,8 @@ struct LocalPort {
   int pkey_index = 0;  // of the default partition
 };
 
-// Looks among the verbs devices first, and then among those that only libibumad knows, such as a switch's
-// management port or ibsim's. Ethernet ports never match.
+// Asks libibverbs about each port, and libibumad where there is no verbs device, as on a switch's management
+// port or under ibsim. Ethernet ports never match.
 Result<LocalPort> find_local_port(const PortChoice& choice);
 
 enum class PortEvent : std::uint8_t { up, down, address_changed, manager_changed, device_failed };

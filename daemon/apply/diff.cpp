@@ -1,0 +1,120 @@
+#include "apply/diff.hpp"
+
+#include <algorithm>
+#include <bitset>
+
+#include "mad/congestion_attributes.hpp"
+
+namespace ibshare::apply {
+namespace {
+
+using LaneSet = std::bitset<16>;
+
+constexpr std::size_t management_lane = 15;
+constexpr std::uint8_t interim_weight = 64;
+
+LaneSet weighted(const VlArbTable& table) {
+  LaneSet lanes;
+  for (const VlArbEntry& entry : table) {
+    if (entry.weight > 0) lanes.set(raw(entry.vl));
+  }
+  return lanes;
+}
+
+LaneSet mapped(const std::vector<Sl2Vl>& maps) {
+  LaneSet lanes;
+  for (const Sl2Vl& map : maps) {
+    for (const Vl vl : map) lanes.set(raw(vl));
+  }
+  return lanes.reset(management_lane);
+}
+
+bool covers(LaneSet have, LaneSet need) { return (need & ~have).none(); }
+
+// If they do not all fit, the urgent lanes are the ones that stay.
+VlArbTable interim_table(LaneSet lanes, LaneSet urgent, unsigned entries) {
+  VlArbTable table;
+  for (const LaneSet group : {lanes & urgent, lanes & ~urgent}) {
+    for (std::uint8_t vl = 0; vl < group.size() && table.size() < entries; ++vl) {
+      if (group[vl]) table.push_back({Vl{vl}, interim_weight});
+    }
+  }
+  return table;
+}
+
+std::vector<std::uint8_t> differing_inputs(const LaneState& observed, const LaneState& desired,
+                                           unsigned inputs) {
+  std::vector<std::uint8_t> differing;
+  if (observed.maps == desired.maps) return differing;
+  for (unsigned input = 0; input < inputs; ++input) {
+    if (observed.map(input) != desired.map(input)) differing.push_back(input);
+  }
+  return differing;
+}
+
+}  // namespace
+
+std::string_view to_string(Part part) {
+  constexpr std::array<std::string_view, 5> names{"vlarb_low", "vlarb_high", "sl2vl", "cc_table",
+                                                  "cc_setting"};
+  return names.at(raw(part));
+}
+
+bool same_table(const VlArbTable& a, const VlArbTable& b) {
+  for (std::size_t i = 0; i < std::max(a.size(), b.size()); ++i) {
+    const VlArbEntry left = i < a.size() ? a[i] : VlArbEntry{};
+    const VlArbEntry right = i < b.size() ? b[i] : VlArbEntry{};
+    if (left.weight != right.weight || (left.weight != 0 && left.vl != right.vl)) return false;
+  }
+  return true;
+}
+
+std::vector<Write> diff(const LaneState& observed, const LaneState& desired, PortShape shape) {
+  std::vector<Write> writes;
+  VlArbTable low = observed.low;
+  const auto set_low = [&](const VlArbTable& table) {
+    if (!same_table(low, table)) writes.push_back({Part::low_table, low = table});
+  };
+  const auto set_high = [&] {
+    if (!same_table(observed.high, desired.high)) writes.push_back({Part::high_table, desired.high});
+  };
+  // Makes the low table serve these lanes, or as many as the present high table does not.
+  const auto secure = [&](LaneSet lanes) {
+    if (covers(weighted(desired.low), lanes)) return set_low(desired.low);
+    if (covers(weighted(low), lanes)) return;
+    set_low(interim_table(lanes, ~weighted(observed.high), shape.low_entries));
+  };
+
+  const LaneSet afterwards = mapped(desired.maps) & (weighted(desired.low) | weighted(desired.high));
+  if (auto inputs = differing_inputs(observed, desired, shape.inputs); !inputs.empty()) {
+    secure(afterwards | (mapped(observed.maps) & (weighted(observed.low) | weighted(observed.high))));
+    writes.push_back({Part::sl2vl, {}, std::move(inputs)});
+  }
+  if (!same_table(observed.high, desired.high)) secure(afterwards);
+  set_high();
+  set_low(desired.low);
+  return writes;
+}
+
+std::vector<Write> diff(const CcState& observed, const CcState& desired) {
+  Write table{Part::cc_table};
+  for (std::size_t block = 0; block < desired.table.size(); ++block) {
+    const bool held = block < observed.table.size() && observed.table[block] == desired.table[block];
+    if (!held && !desired.table[block].empty()) table.indexes.push_back(block);
+  }
+  std::vector<Write> writes;
+  if (!table.indexes.empty()) writes.push_back(std::move(table));
+  if (observed.setting != desired.setting) writes.push_back({Part::cc_setting});
+  if (desired.table_limit() < observed.table_limit()) std::ranges::reverse(writes);
+  return writes;
+}
+
+LaneState state_of(const LaneTables& tables) { return {tables.low, tables.high, {tables.sl2vl}}; }
+
+CcState state_of(const AdapterCc& adapter) {
+  return {mad::encode_adapter_cc(adapter.by_sl), mad::encode_cc_table(*adapter.table)};
+}
+
+CcState state_of(const SwitchCc& setting) { return {mad::encode_switch_cc(setting), {}}; }
+
+}  // namespace ibshare::apply

@@ -1,0 +1,174 @@
+#include "apply/port_task.hpp"
+
+#include <algorithm>
+
+#include "mad/congestion_attributes.hpp"
+
+namespace ibshare::apply {
+namespace {
+
+// Blocks past the limit have no effect, and each repeats a limit that may have changed since it was read.
+bool same_in_effect(const CcState& a, const CcState& b) {
+  const std::size_t blocks =
+      std::min({a.table_limit() / mad::cc_block_entries + std::size_t{1}, a.table.size(), b.table.size()});
+  return a.setting == b.setting && std::equal(a.table.data(), a.table.data() + blocks, b.table.data());
+}
+
+bool fits(const VlArbTable& table, std::size_t entries) {
+  return std::all_of(table.data() + std::min(entries, table.size()), table.data() + table.size(),
+                     [](const VlArbEntry& entry) { return entry.weight == 0; });
+}
+
+}  // namespace
+
+// Writing the part of a table that fits could leave a lane without weight.
+bool PortTask::offered() const {
+  const PortCapabilities& offer = address_.offer;
+  if (desired_.lanes && !(offer.has_lanes() && fits(desired_.lanes->low, offer.low_entries) &&
+                          fits(desired_.lanes->high, offer.high_entries))) {
+    return false;
+  }
+  return !desired_.cc ||
+         (offer.cc && desired_.cc->table.size() * mad::cc_block_entries <= offer.cc_table_entries);
+}
+
+void PortTask::learn(unsigned round) {
+  if (!offered()) {
+    failure = Failure::not_offered;
+    return;
+  }
+  if (desired_.lanes && !observed_->state.lanes) {
+    read_all_lanes();
+  } else if (desired_.lanes && observed_->check_lanes) {
+    sample_lanes(round);
+  }
+  if (desired_.cc && (!observed_->state.cc || observed_->check_cc)) learn_cc();
+}
+
+void PortTask::read_all_lanes() {
+  read_lanes(*engine_, address_, std::nullopt, [this](Attempt<LaneState> lanes) {
+    if (!lanes) {
+      failure = lanes.error();
+      return;
+    }
+    lanes->compact();
+    observed_->state.lanes = std::move(*lanes);
+    observed_->check_lanes = false;
+  });
+}
+
+void PortTask::sample_lanes(unsigned round) {
+  const unsigned input = (round + address_.number) % (address_.switch_ports + 1U);
+  read_lanes(*engine_, address_, input, [this, input](Attempt<LaneState> sample) {
+    if (!sample) {
+      failure = sample.error();
+      return;
+    }
+    std::optional<LaneState>& known = observed_->state.lanes;
+    observed_->check_lanes = false;
+    if (same_table(sample->low, known->low) && same_table(sample->high, known->high) &&
+        sample->map(0) == known->map(input)) {
+      return;
+    }
+    drifted = true;
+    if (address_.shape().inputs == 1) {
+      known = std::move(*sample);
+    } else {
+      known.reset();
+      read_all_lanes();
+    }
+  });
+}
+
+void PortTask::learn_cc() {
+  read_cc(*engine_, address_, [this](Attempt<CcState> cc) {
+    if (!cc) {
+      failure = cc.error();
+      return;
+    }
+    drifted = drifted || (observed_->state.cc && !same_in_effect(*cc, *observed_->state.cc));
+    observed_->state.cc = std::move(*cc);
+    observed_->check_cc = false;
+  });
+}
+
+std::vector<Write> PortTask::writes() const {
+  std::vector<Write> all;
+  if (desired_.lanes) all = diff(*observed_->state.lanes, *desired_.lanes, address_.shape());
+  if (desired_.cc) std::ranges::move(diff(*observed_->state.cc, *desired_.cc), std::back_inserter(all));
+  return all;
+}
+
+std::size_t PortTask::count_sets(const std::vector<Write>& writes) const {
+  std::size_t count = 0;
+  for (const Write& step : writes) {
+    count += requests_for(address_, step, observed_->state, desired_.lanes.get(), desired_.cc.get()).size();
+  }
+  return count;
+}
+
+void PortTask::write() {
+  steps_ = writes();
+  std::ranges::reverse(steps_);
+  start_step();
+}
+
+void PortTask::start_step() {
+  if (steps_.empty() || failure) {
+    steps_ = std::vector<Write>();
+    requests_ = std::vector<mad::Request>();
+    return;
+  }
+  requests_ =
+      requests_for(address_, steps_.back(), observed_->state, desired_.lanes.get(), desired_.cc.get());
+  pending_ = requests_.size();
+  for (std::size_t i = 0; i < requests_.size(); ++i) {
+    engine_->submit(requests_[i], [this, i](const mad::Reply& reply) { on_reply(i, reply); });
+  }
+}
+
+void PortTask::on_reply(std::size_t index, const mad::Reply& reply) {
+  if (!reply.ok()) {
+    failure = failure_of(reply);
+  } else if (!kept(address_, requests_[index], reply.data)) {
+    failure = Failure::not_kept;
+  } else {
+    ++sets;
+  }
+  if (--pending_ > 0) return;
+  const Write& step = steps_.back();
+  if (!failure) {
+    note_written(step);
+  } else if (step.part == Part::cc_table || step.part == Part::cc_setting) {
+    // A Set without a reply may well have taken effect.
+    observed_->state.cc.reset();
+  } else {
+    observed_->state.lanes.reset();
+  }
+  steps_.pop_back();
+  start_step();
+}
+
+void PortTask::note_written(const Write& write) {
+  PortState& state = observed_->state;
+  switch (write.part) {
+    case Part::low_table:
+      state.lanes->low = write.table;
+      break;
+    case Part::high_table:
+      state.lanes->high = write.table;
+      break;
+    case Part::sl2vl:
+      state.lanes->maps = std::vector(desired_.lanes->maps);
+      break;
+    case Part::cc_table:
+      // Later blocks are forgotten: each repeats the device's one limit, which may just have changed.
+      state.cc->table = desired_.cc->table;
+      break;
+    case Part::cc_setting:
+      state.cc->setting = desired_.cc->setting;
+      break;
+  }
+}
+
+}  // namespace ibshare::apply

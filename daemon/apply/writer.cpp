@@ -1,0 +1,315 @@
+#include "apply/writer.hpp"
+
+#include <algorithm>
+#include <cassert>
+#include <utility>
+
+#include "apply/port_task.hpp"
+#include "apply/translator.hpp"
+
+namespace ibshare::apply {
+namespace {
+
+// A port that keeps rejecting the same settings is left alone for twice as many syncs each time, up to this.
+constexpr unsigned longest_rest = 64;
+// What a sample of a port's lanes or an adapter's congestion settings costs.
+constexpr std::size_t mads_per_check = 3;
+
+struct WriterRecord {
+  mad::PortKey key;
+  mad::PortKey peer;
+  PortAddress address;
+  Observed observed;
+  Sources sources;
+  Desired desired;
+  bool dirty = false;  // not confirmed to hold `desired`
+  bool restored = false;
+  Failure failure{};
+  std::uint8_t rest = 0;
+  std::uint8_t rest_left = 0;
+
+  [[nodiscard]] bool managed() const { return desired.lanes || desired.cc; }
+
+  void want(Desired wanted) {
+    desired = std::move(wanted);
+    dirty = managed();
+    rest = rest_left = 0;
+  }
+
+  void doubt() {
+    observed.check_lanes = observed.check_cc = true;
+    dirty = managed();
+  }
+};
+
+}  // namespace
+
+class Writer::State {
+ public:
+  State(mad::Engine& engine, WriterOptions options, Originals known)
+      : originals(std::move(known)), engine_(engine), options_(std::move(options)) {}
+
+  void set_fabric(const Fabric& fabric, const Survey& survey) {
+    assert(survey.capabilities.size() == fabric.ports().size());
+    fabric_ = &fabric;
+    engine_.set_fabric(fabric);
+    records_ = mad::carry_over(std::move(records_), fabric);
+    unanswered_ = survey.unanswered;
+    std::vector<PortId> relinked;
+    for (const PortId port : records_.ids()) {
+      WriterRecord& record = records_[port];
+      const Node& node = fabric.node_of(port);
+      const bool optimised = !survey.optimised_sl2vl.empty() && survey.optimised_sl2vl[fabric[port].node];
+      const PortAddress address{fabric.lid_of(port), fabric[port].number,
+                                node.is_switch() ? node.port_count : std::uint8_t{0}, optimised,
+                                survey.capabilities[port]};
+      if (address.offer != record.address.offer || optimised != record.address.optimised)
+        record.observed = {};
+      const mad::PortKey peer = mad::peer_key(fabric, port);
+      if (std::exchange(record.peer, peer) != peer) relinked.push_back(port);
+      record.address = address;
+      record.sources = {};
+      record.want({});
+    }
+    invalidate(relinked);
+    if (raw(next_audit_) >= records_.size()) next_audit_ = {};
+  }
+
+  SyncReport sync(const Settings& settings) {
+    if (fabric_ == nullptr) return {};
+    Translator translator(*fabric_, settings);
+    for (const PortId port : records_.ids()) {
+      WriterRecord& record = records_[port];
+      if (translator.unchanged(port, record.sources)) continue;
+      record.sources = translator.sources(port);
+      record.want(translator.desired(port));
+      record.restored = false;
+    }
+    return converge();
+  }
+
+  std::vector<Change> preview(const Settings& settings) {
+    if (fabric_ == nullptr) return {};
+    Translator translator(*fabric_, settings);
+    std::vector<PortTask> tasks;
+    for (const PortId port : records_.ids()) {
+      Desired desired = translator.desired(port);
+      if (desired.lanes || desired.cc) tasks.push_back(task(port, std::move(desired)));
+    }
+    run(tasks, 0, 1, [this](PortTask& each) { each.learn(round_); });
+    std::vector<Change> changes;
+    for (const PortTask& each : tasks) {
+      drift_count += each.drifted ? 1 : 0;
+      const std::vector<Write> writes = each.failure ? std::vector<Write>() : each.writes();
+      if (writes.empty() && !each.failure) continue;
+      Change& change = changes.emplace_back(Change{each.port, {}, each.count_sets(writes)});
+      for (const Write& write : writes) {
+        if (std::ranges::count(change.parts, write.part) == 0) change.parts.push_back(write.part);
+      }
+    }
+    return changes;
+  }
+
+  SyncReport audit(std::size_t mads) {
+    SyncReport total;
+    for (std::size_t left = records_.size();;) {
+      for (std::size_t cost = 0; left > 0 && cost < mads; --left) {
+        WriterRecord& record = records_[next_audit_];
+        cost += (record.desired.lanes ? mads_per_check : 0) + (record.desired.cc ? mads_per_check : 0);
+        if (record.managed()) record.doubt();
+        next_audit_ = PortId{static_cast<std::uint32_t>((raw(next_audit_) + 1) % records_.size())};
+        round_ += next_audit_ == PortId{} ? 1 : 0;
+      }
+      SyncReport slice = converge();
+      const bool more = !slice.drifted.empty() && left > 0;
+      slice.ports_written += total.ports_written;
+      slice.sets += total.sets;
+      slice.drifted.insert(slice.drifted.begin(), total.drifted.begin(), total.drifted.end());
+      total = std::move(slice);
+      if (!more) return total;
+    }
+  }
+
+  void invalidate(const std::vector<PortId>& ports) {
+    if (fabric_ == nullptr) return;
+    ByNode<bool> touched(fabric_->nodes().size());
+    for (const PortId port : ports) {
+      if (raw(port) >= records_.size()) continue;
+      for (const PortId end : {port, (*fabric_)[port].peer}) {
+        if (end == no_port) continue;
+        records_[end].observed = {};
+        records_[end].want(records_[end].desired);
+        touched[(*fabric_)[end].node] = fabric_->node_of(end).is_switch();
+      }
+    }
+    for (const PortId port : records_.ids()) {
+      const Port& entry = (*fabric_)[port];
+      const bool adapter = entry.linked() && !fabric_->node_of(port).is_switch();
+      if (touched[entry.node] || (adapter && touched[(*fabric_)[entry.peer].node])) records_[port].doubt();
+    }
+  }
+
+  void check(PortId port) {
+    if (raw(port) < records_.size()) records_[port].doubt();
+  }
+
+  void check_all() {
+    for (WriterRecord& record : records_) record.doubt();
+  }
+
+  SyncReport restore() {
+    std::vector<PortId> wanted;
+    for (const PortId port : records_.ids()) {
+      WriterRecord& record = records_[port];
+      record.sources = {};
+      record.want(original_of(port));
+      if (!record.managed()) continue;
+      record.doubt();
+      wanted.push_back(port);
+    }
+    SyncReport report = converge();
+    for (const PortId port : wanted) {
+      records_[port].restored = !records_[port].dirty;
+      records_[port].want({});
+    }
+    return report;
+  }
+
+  void forget_originals() {
+    for (WriterRecord& record : records_) {
+      if (std::exchange(record.restored, false)) originals.erase(record.key);
+    }
+  }
+
+  Originals originals;
+  std::uint64_t drift_count = 0;
+
+ private:
+  PortTask task(PortId port, Desired desired) {
+    return {engine_, port, records_[port].address, records_[port].observed, std::move(desired)};
+  }
+
+  // A port without a link is left out: the subnet manager programs it afresh when it gets one.
+  [[nodiscard]] Desired original_of(PortId port) const {
+    const WriterRecord& record = records_[port];
+    const auto found = originals.find(record.key);
+    if (found == originals.end() || (!(*fabric_)[port].linked() && record.key.number != 0)) return {};
+    const PortState& state = found->second;
+    const bool has_lanes = record.address.offer.has_lanes() || std::ranges::binary_search(unanswered_, port);
+    return {state.lanes && has_lanes ? std::make_shared<const LaneState>(*state.lanes) : nullptr,
+            state.cc ? std::make_shared<const CcState>(*state.cc) : nullptr};
+  }
+
+  template <class Start>
+  void run(std::vector<PortTask>& tasks, std::size_t pass, std::size_t passes, Start start) {
+    std::size_t next = 0;
+    engine_.run({[&] {
+      PortTask* each = next < tasks.size() ? &tasks[next++] : nullptr;
+      if (each == nullptr) return false;
+      if (engine_.cancelled() && !each->failure) each->failure = Failure::cancelled;
+      if (!each->failure) start(*each);
+      if (options_.progress) options_.progress(pass * tasks.size() + next, passes * tasks.size());
+      return true;
+    }});
+  }
+
+  // Brings every dirty port to what is desired of it.
+  SyncReport converge() {
+    SyncReport report;
+    std::vector<PortTask> tasks;
+    for (const PortId port : records_.ids()) {
+      WriterRecord& record = records_[port];
+      if (!record.dirty) continue;
+      if (record.rest_left == 0) {
+        tasks.push_back(task(port, record.desired));
+      } else {
+        --record.rest_left;
+        report.unconfirmed.push_back({port, record.failure});
+      }
+    }
+    if (tasks.empty()) return report;
+    run(tasks, 0, 2, [this](PortTask& each) { each.learn(round_); });
+    if (!options_.observe) report.error = save_originals(tasks);
+    run(tasks, 1, 2, [this](PortTask& each) {
+      if (!options_.observe) return each.write();
+      if (!each.writes().empty()) each.failure = Failure::observing;
+    });
+    for (const PortTask& each : tasks) conclude(each, report);
+    std::ranges::sort(report.unconfirmed, {}, &Unconfirmed::port);
+    return report;
+  }
+
+  std::optional<Error> save_originals(std::vector<PortTask>& tasks) {
+    std::vector<std::pair<PortTask*, PortState>> before;
+    for (PortTask& each : tasks) {
+      if (each.failure) continue;
+      const WriterRecord& record = records_[each.port];
+      PortState& original = originals[record.key];
+      const bool lanes = each.desired().lanes && !original.lanes;
+      const bool cc = each.desired().cc && !original.cc;
+      if (lanes || cc) before.emplace_back(&each, original);
+      if (lanes) original.lanes = record.observed.state.lanes;
+      if (cc) original.cc = record.observed.state.cc;
+    }
+    if (before.empty() || !options_.persist) return std::nullopt;
+    const Result<> saved = options_.persist(originals);
+    if (saved) return std::nullopt;
+    for (auto& [each, original] : before) {
+      each->failure = Failure::not_saved;
+      originals[records_[each->port].key] = std::move(original);
+    }
+    std::erase_if(originals, [](const auto& entry) { return entry.second == PortState{}; });
+    return saved.error();
+  }
+
+  void conclude(const PortTask& done, SyncReport& report) {
+    WriterRecord& record = records_[done.port];
+    report.sets += done.sets;
+    report.ports_written += done.sets > 0 ? 1 : 0;
+    if (done.drifted && !options_.observe) {
+      report.drifted.push_back(done.port);
+      ++drift_count;
+    }
+    record.dirty = done.failure.has_value();
+    const bool rejected = done.failure == Failure::refused || done.failure == Failure::not_kept;
+    record.rest_left = rejected ? record.rest : 0;
+    record.rest = rejected ? std::clamp(2U * record.rest, 1U, longest_rest) : 0;
+    if (!done.failure) return;
+    record.failure = *done.failure;
+    report.unconfirmed.push_back({done.port, record.failure});
+  }
+
+  mad::Engine& engine_;
+  WriterOptions options_;
+  const Fabric* fabric_ = nullptr;
+  ByPort<WriterRecord> records_;
+  std::vector<PortId> unanswered_;
+  PortId next_audit_{};
+  unsigned round_ = 0;
+};
+
+Writer::Writer(mad::Engine& engine, WriterOptions options, Originals originals)
+    : state_(std::make_unique<State>(engine, std::move(options), std::move(originals))) {}
+Writer::~Writer() = default;
+
+void Writer::set_fabric(const Fabric& fabric, const Survey& survey) { state_->set_fabric(fabric, survey); }
+SyncReport Writer::sync(const Settings& settings) { return state_->sync(settings); }
+std::vector<Change> Writer::preview(const Settings& settings) { return state_->preview(settings); }
+SyncReport Writer::audit(std::size_t mads) { return state_->audit(mads); }
+void Writer::invalidate(PortId port) { state_->invalidate({port}); }
+void Writer::check(PortId port) { state_->check(port); }
+void Writer::invalidate_all() { state_->check_all(); }
+SyncReport Writer::restore() { return state_->restore(); }
+const Originals& Writer::originals() const { return state_->originals; }
+void Writer::forget_originals() { state_->forget_originals(); }
+std::uint64_t Writer::drift_count() const { return state_->drift_count; }
+
+void Writer::adopt_originals(Originals originals) {
+  for (auto& [key, state] : originals) {
+    PortState& own = state_->originals[key];
+    if (state.lanes) own.lanes = std::move(state.lanes);
+    if (state.cc) own.cc = std::move(state.cc);
+  }
+}
+
+}  // namespace ibshare::apply

@@ -1,0 +1,1 @@
+ibshare_library(collect PUBLIC ibshare_mad)

@@ -1,0 +1,65 @@
+#include "collect/baseline.hpp"
+
+#include <algorithm>
+
+namespace ibshare::collect {
+namespace {
+
+constexpr std::uint64_t bytes_per_word = 4;
+
+Increment moved_bytes(Increment before, Increment after) {
+  const Increment words = moved(before, after);
+  return words ? Increment(*words * bytes_per_word) : std::nullopt;
+}
+
+std::vector<std::uint64_t> moved_by_sl(const Reading& before, const Reading& after) {
+  if (!before.by_sl || !after.by_sl) return {};
+  std::vector<std::uint64_t> bytes;
+  for (std::size_t sl = 0; sl < sl_count; ++sl) {
+    const Increment increment = moved_bytes((*before.by_sl)[sl], (*after.by_sl)[sl]);
+    if (!increment) return {};
+    bytes.push_back(*increment);
+  }
+  return bytes;
+}
+
+}  // namespace
+
+Increment moved(Increment before, Increment after) {
+  if (!before || !after || *after == mad::stuck_counter || *after < *before) return std::nullopt;
+  return *after - *before;
+}
+
+std::optional<PortSample> Baseline::advance(PortId port, Reading reading) {
+  if (last_ && reading.at <= last_->at) return std::nullopt;
+  PortSample sample{.port = port, .interval = Duration(1)};
+  sample.stuck = std::ranges::count(std::array{reading.xmit_words, reading.rcv_words, reading.xmit_packets,
+                                               reading.xmit_wait},
+                                    Increment(mad::stuck_counter)) > 0;
+  const bool first = !last_;
+  if (!first) {
+    sample.interval = reading.at - last_->at;
+    sample.xmit_bytes = moved_bytes(last_->xmit_words, reading.xmit_words);
+    sample.rcv_bytes = moved_bytes(last_->rcv_words, reading.rcv_words);
+    sample.xmit_packets = moved(last_->xmit_packets, reading.xmit_packets);
+    sample.xmit_wait = moved(last_->xmit_wait, reading.xmit_wait);
+    // A counter that stood still over a longer time also stood still in this interval.
+    if (!last_->xmit_wait && moved(older_wait_, reading.xmit_wait) == Increment(0)) sample.xmit_wait = 0;
+    sample.xmit_bytes_by_sl = moved_by_sl(*last_, reading);
+  }
+  if (reading.xmit_wait) older_wait_ = reading.xmit_wait;
+  last_ = std::move(reading);
+  return first && !sample.stuck ? std::nullopt : std::optional(std::move(sample));
+}
+
+PortSample Baseline::unanswered(PortId port, TimePoint now) const {
+  const Duration interval = last_ ? now - last_->at : Duration::zero();
+  return {.port = port, .interval = std::max(interval, Duration(1)), .unanswered = true};
+}
+
+void Baseline::restart_wait(Increment value) {
+  older_wait_ = value;
+  if (last_) last_->xmit_wait = value;
+}
+
+}  // namespace ibshare::collect

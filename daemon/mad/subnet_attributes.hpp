@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "fabric/settings.hpp"
+#include "mad/request.hpp"
+
+// Subnet management attributes. Every decoder takes at least 64 bytes.
+namespace ibshare::mad {
+
+struct PortInfo {
+  Lid lid{};
+  Lid manager_lid{};
+  bool link_up = false;
+  bool active = false;
+  // The next three come from the capability mask, which a switch has on port 0 only.
+  bool runs_manager = false;
+  bool sl_mapping = false;
+  bool extended_speeds = false;
+  std::uint8_t lanes = 1;  // data lanes in operation
+  std::uint8_t low_entries = 0;
+  std::uint8_t high_entries = 0;
+};
+
+struct SwitchInfo {
+  bool optimised_sl2vl = false;
+  Lid top_lid{};  // the last that the forwarding table holds
+};
+
+struct SmInfo {
+  Guid guid{};
+  std::uint32_t activity = 0;
+  std::uint8_t priority = 0;
+  bool master = false;
+};
+
+PortInfo decode_port_info(Data data);
+// The active width and speed. FDR10 shows only in a vendor attribute, and reads as QDR here.
+LinkType decode_link_type(Data port_info, bool extended_speeds);
+SwitchInfo decode_switch_info(Data data);
+SmInfo decode_sm_info(Data data);
+
+inline constexpr unsigned lids_per_block = 64;
+inline constexpr unsigned pkeys_per_block = 32;
+// One block's partitions, without membership bits or empty entries.
+std::vector<std::uint16_t> decode_pkeys(Data data);
+
+inline constexpr unsigned vl_arb_block_entries = 32;
+// Blocks count from 0 within each table. An adapter ignores the port number, so give 0 there.
+constexpr std::uint32_t vl_arb_modifier(bool high, unsigned block, unsigned port) {
+  return ((high ? 3U : 1U) + block) << 16 | port;
+}
+Bytes encode_vl_arb(const VlArbTable& table, unsigned block);
+// Stores one block in a table that has as many entries as the device's.
+void decode_vl_arb(Data data, unsigned block, VlArbTable& table);
+
+constexpr std::uint32_t sl2vl_modifier(unsigned input, unsigned output) { return input << 8 | output; }
+constexpr std::uint32_t sl2vl_all_inputs_modifier(unsigned output) { return 1U << 17 | output; }
+Bytes encode_sl2vl(const Sl2Vl& map);
+// Takes 8 bytes.
+Sl2Vl decode_sl2vl(Data data);
+
+}  // namespace ibshare::mad
