@@ -1,0 +1,1 @@
+ibshare_library(lab_agents PUBLIC ibshare_lab_engine PRIVATE opensm_headers)

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <array>
+#include <functional>
+#include <memory>
+#include <optional>
+
+#include "lab/agents/firmware.hpp"
+#include "lab/agents/mad_counts.hpp"
+#include "lab/engine/engine.hpp"
+
+namespace ibshare::lab {
+
+using Mad = std::array<std::uint8_t, 256>;
+// Where the performance agents get a port's totals.
+using TrafficSource = std::function<Traffic(PortId)>;
+
+// Every device's management agents. They learn settings from MAD bytes alone, and answer from the engine.
+// A port below is the one that the MAD is addressed to: an end port, or a switch's port 0.
+class Agents {
+ public:
+  // Without a source, counters are the engine's own.
+  Agents(Engine& engine, Firmware firmware, Faults faults, std::uint64_t seed, TrafficSource source = {});
+  ~Agents();
+  Agents(const Agents&) = delete;
+  Agents& operator=(const Agents&) = delete;
+
+  // Counts a request, and says whether the device acts on it: not if it is dead, or the key is wrong, or
+  // the request is lost.
+  bool admit(PortId port, const Mad& request);
+  // The reply to an admitted request.
+  Mad answer(PortId port, const Mad& request);
+  // When the reply to a request that came at `now` leaves, or nothing if it is lost.
+  std::optional<TimePoint> reply_time(PortId port, TimePoint now);
+
+  // For SMPs that another simulator answers: copies a Set that it accepted into the engine...
+  void mirror(PortId port, const Mad& request);
+  // ...and rewrites its reply where the lab's hardware differs.
+  void correct(PortId port, Mad& reply);
+
+  // As another monitoring tool would.
+  void clear_counters();
+  // Loss, latency and dead devices may be changed at any time.
+  Faults& faults();
+  MadCounts& counts();
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace ibshare::lab

@@ -1,0 +1,1 @@
+ibshare_library(lab_engine PUBLIC ibshare_fabric)

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <map>
+
+#include "fabric/ids.hpp"
+#include "fabric/units.hpp"
+
+namespace ibshare::lab {
+
+// Engine time. 64 bits of picoseconds last 106 days.
+using Picos = std::int64_t;
+inline constexpr Picos never = std::numeric_limits<Picos>::max();
+constexpr Picos picos(Duration duration) { return duration.count() * 1000; }
+
+inline constexpr int max_lanes = 8;
+inline constexpr int block_bytes = 64;  // the unit of credits and of arbitration weights
+constexpr int blocks(int bytes) { return (bytes + block_bytes - 1) / block_bytes; }
+
+// Whether an arbitration entry that overdraws its weight repays that on its next turn.
+enum class ArbiterKind : std::uint8_t { whole_packet, deficit };
+// Whether a CC table entry is a gap after the packet or the time from one start to the next.
+enum class CctKind : std::uint8_t { gap, interval };
+enum class SwitchKind : std::uint8_t { infiniband, fbicm, telemetry, pause };
+
+// What the silicon is like. Nothing here can be changed by a MAD.
+struct Hardware {
+  int lanes = 4;                     // 1, 2, 4 or 8
+  std::map<NodeId, int> node_lanes;  // exceptions; a link runs the fewer of its two ends
+  ArbiterKind arbiter = ArbiterKind::whole_packet;
+  CctKind cct = CctKind::gap;
+  SwitchKind switches = SwitchKind::infiniband;
+  int buffer_bytes = 128 * 1024;  // for each lane of each input port
+  int congested_flow_queues = 4;  // for each input port of an FBICM switch
+  Duration link_delay{200};       // cable and forwarding, each hop
+  Duration becn_delay{2000};      // from a marked packet's delivery to its sender's reaction
+  std::map<PortId, Gbps> drain;   // hosts that take in less than their link carries
+
+  [[nodiscard]] int lanes_of(NodeId node) const {
+    const auto found = node_lanes.find(node);
+    return found == node_lanes.end() ? lanes : found->second;
+  }
+};
+
+// Traffic from one host port to another.
+struct Flow {
+  PortId from{};
+  PortId to{};
+  Sl sl{};
+  std::uint32_t meter = 0;  // delivered bytes add up under this index
+  Gbps rate = 0;            // 0 is unlimited
+  int qps = 1;
+  int mtu = max_mtu_bytes;
+  Picos start = 0;
+  Picos stop = never;
+  Picos on = 0;  // from `start`, it sends for `on` and rests for `off`, in turn
+  Picos off = 0;
+  double weight = 1;  // known to senders only under SwitchKind::telemetry
+};
+
+}  // namespace ibshare::lab
