@@ -1,0 +1,56 @@
+#include "lab/cli/commands.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include "formats/text.hpp"
+#include "lab/cli/report.hpp"
+
+namespace ibshare::lab {
+namespace {
+
+// Shows how far the run is, on a terminal.
+Result<Outcome> run_with_progress(const Scenario& scenario, Control control, std::string_view label) {
+  RunOptions options{.control = control};
+  const bool terminal = isatty(STDERR_FILENO) != 0;
+  if (terminal) {
+    options.progress = [&](Duration reached) {
+      fmt::print(stderr, "\r{}: {}%", label, reached * 100 / scenario.duration);
+    };
+  }
+  Result<Outcome> outcome = run_scenario(scenario, options);
+  if (terminal) fmt::print(stderr, "\r\033[K");
+  return outcome;
+}
+
+void print_warnings(const Outcome& outcome) {
+  for (const Error& warning : outcome.warnings) fmt::print(stderr, "warning: {}\n", warning.text());
+}
+
+}  // namespace
+
+Result<Scenario> ScenarioFlags::load() const {
+  IBSHARE_TRY(scenario, read_scenario(path));
+  scenario.seed = seed.value_or(scenario.seed);
+  scenario.hardware.arbiter = arbiter.value_or(scenario.hardware.arbiter);
+  scenario.hardware.cct = cct.value_or(scenario.hardware.cct);
+  scenario.hardware.switches = switches.value_or(scenario.hardware.switches);
+  return std::move(scenario);
+}
+
+int refuse(const Error& error) {
+  fmt::print(stderr, "{}\n", error.text());
+  return exit_bad_input;
+}
+
+int run_command(const ScenarioFlags& flags, Control control, bool json) {
+  const Result<Scenario> scenario = flags.load();
+  if (!scenario) return refuse(scenario.error());
+  const Result<Outcome> outcome = run_with_progress(*scenario, control, "simulating");
+  if (!outcome) return refuse(outcome.error());
+  print_warnings(*outcome);
+  fmt::print("{}", json ? run_json(*scenario, *outcome) : run_text(*scenario, *outcome));
+  return outcome->passed() ? 0 : exit_no;
+}
+
+}  // namespace ibshare::lab

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "lab/runner/run.hpp"
+
+namespace ibshare::lab {
+
+inline constexpr int exit_no = 1;
+inline constexpr int exit_bad_input = 2;
+
+// A scenario file, and what the command line changes in it.
+struct ScenarioFlags {
+  std::string path;
+  std::optional<std::uint64_t> seed;
+  std::optional<ArbiterKind> arbiter;
+  std::optional<CctKind> cct;
+  std::optional<SwitchKind> switches;
+
+  [[nodiscard]] Result<Scenario> load() const;
+};
+
+// Prints it, and returns exit_bad_input.
+int refuse(const Error& error);
+
+// These return the exit code.
+int run_command(const ScenarioFlags& flags, Control control, bool json);
+
+}  // namespace ibshare::lab

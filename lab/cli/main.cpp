@@ -1,0 +1,53 @@
+#include <CLI/CLI.hpp>
+
+#include "lab/cli/commands.hpp"
+
+namespace {
+
+using namespace ibshare::lab;
+
+// A flag whose words stand for an enumeration's values, in order.
+template <class Enum>
+void add_choice(CLI::App& command, const std::string& flag, std::optional<Enum>& target,
+                const std::vector<std::string>& words, const std::string& help) {
+  const auto store = [&target, words](const std::string& word) {
+    target = static_cast<Enum>(std::ranges::find(words, word) - words.begin());
+  };
+  command.add_option_function<std::string>(flag, store, help)->check(CLI::IsMember(words));
+}
+
+CLI::App& add_command(CLI::App& app, const std::string& name, const std::string& help, ScenarioFlags& flags) {
+  CLI::App& command = *app.add_subcommand(name, help);
+  command.add_option("SCENARIO", flags.path, "A scenario file")->required();
+  command.add_option("--seed", flags.seed, "In place of the scenario's seed");
+  add_choice(command, "--arbiter", flags.arbiter, {"whole-packet", "deficit"},
+             "In place of hardware.arbiter");
+  add_choice(command, "--cct", flags.cct, {"gap", "interval"}, "In place of hardware.cct");
+  return command;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  CLI::App app("A simulated InfiniBand fabric, with traffic and congestion control", "ibshare-lab");
+  app.set_version_flag("--version", "ibshare-lab " IBSHARE_VERSION);
+  app.require_subcommand(1);
+  ScenarioFlags flags;
+  bool json = false;
+
+  CLI::App& run =
+      add_command(app, "run", "Run a scenario in virtual time; exit 1 if an expectation fails", flags);
+  std::optional<Control> control;
+  add_choice(run, "--control", control, {"ibshare", "none", "reservation", "static"},
+             "What manages the fabric (default: ibshare)");
+  add_choice(run, "--switch", flags.switches, {"infiniband", "fbicm", "int", "pause"},
+             "In place of hardware.switch");
+  run.add_flag("--json", json, "Print JSON");
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : exit_bad_input;
+  }
+  return run_command(flags, control.value_or(Control::ibshare), json);
+}

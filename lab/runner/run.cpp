@@ -1,0 +1,141 @@
+#include "lab/runner/run.hpp"
+
+#include <utility>
+
+#include "apply/writer.hpp"
+#include "collect/collector.hpp"
+#include "formats/text.hpp"
+#include "lab/runner/recorder.hpp"
+#include "lab/runner/virtual_transport.hpp"
+#include "policy/members.hpp"
+
+namespace ibshare::lab {
+namespace {
+
+// A scenario's period is far shorter than the daemon's, so MAD deadlines shrink in proportion.
+Duration mad_timeout(const Scenario& scenario) {
+  return std::max(scenario.period * 2 / 5, scenario.faults.latency * 16);
+}
+
+class ScenarioRun {
+ public:
+  ScenarioRun(const Scenario& scenario, const RunOptions& options)
+      : scenario_(scenario),
+        options_(options),
+        subnet_{scenario.fabric,
+                scenario.routes.tables.empty() ? balanced_shortest_paths(scenario.fabric) : scenario.routes},
+        engine_(subnet_.fabric, subnet_.routes, scenario.hardware, scenario.seed),
+        agents_(engine_, scenario.firmware, scenario.faults, scenario.seed),
+        recorder_(scenario, engine_, agents_),
+        transport_(engine_, agents_,
+                   [this](TimePoint now) {
+                     if (time_zero_) recorder_.advance_to(now - *time_zero_);
+                   }),
+        mads_(transport_, {.max_rate = 0, .timeout = mad_timeout(scenario)}),
+        writer_(mads_) {
+    mads_.set_keys(
+        {.m_key = mad::Key{scenario.firmware.m_key}, .cc_key = mad::Key{scenario.firmware.cc_key}});
+  }
+
+  Result<Outcome> run() {
+    if (options_.control == Control::none) {
+      for (const FlowGroup& group : scenario_.flows) add_flows(group, scenario_.unmanaged_sl(group));
+      run_periods([](Duration) {});
+    } else {
+      IBSHARE_CHECK(make_plan());
+      run_ibshare();
+    }
+    outcome_.series = recorder_.series();
+    outcome_.verdicts = recorder_.verdicts();
+    outcome_.totals = engine_.totals();
+    outcome_.peak_buffer_bytes = engine_.peak_buffer_bytes();
+    return std::move(outcome_);
+  }
+
+ private:
+  Result<> make_plan() {
+    if (!scenario_.policy) {
+      return fail({scenario_.file}, "there is no policy to enforce", "add `policy`, or use --control none");
+    }
+    survey_ = apply::Prober(mads_).probe(subnet_.fabric);
+    subnet_.capabilities = survey_.capabilities;
+    writer_.set_fabric(subnet_.fabric, survey_);
+    members_ = policy::match_members(*scenario_.policy, subnet_.fabric);
+    outcome_.warnings = members_.warnings;
+    IBSHARE_TRY(plan, plan::make_plan(*scenario_.policy, members_, subnet_));
+    plan_ = std::move(plan);
+    if (auto fits = plan::admit(plan_, *scenario_.policy, subnet_.fabric); !fits) {
+      outcome_.warnings.push_back(fits.error());
+    }
+    return {};
+  }
+
+  [[nodiscard]] Sl planned_sl(const FlowGroup& group) const {
+    const TenantId tenant = scenario_.find_tenant(group.tenant).value_or(policy::default_tenant);
+    return group.sl.value_or(plan_.tenants[tenant].sl);
+  }
+
+  void add_flows(const FlowGroup& group, Sl sl) {
+    for (const Flow& flow : scenario_.expand(group, sl)) engine_.add_flow(flow);
+  }
+
+  void run_ibshare() {
+    const control::Model model{subnet_, *scenario_.policy, members_, plan_};
+    control::Controller controller(model);
+    collect::Collector collector(mads_, {.patience = mad_timeout(scenario_)});
+    collector.set_fabric(subnet_.fabric, survey_.managers);
+    writer_.sync(controller.settings());
+    collector.sweep(controller.watch_list());
+    for (const FlowGroup& group : scenario_.flows) add_flows(group, planned_sl(group));
+    run_periods([&](Duration at) {
+      const Sweep sweep = collector.sweep(controller.watch_list());
+      controller.step(sweep);
+      writer_.sync(controller.settings());
+      outcome_.mads.push_back(std::exchange(agents_.counts(), {}));
+      if (options_.observer) options_.observer({at, model, sweep, controller, outcome_.mads.back(), engine_});
+    });
+  }
+
+  // Starts the clock, and calls `step` at the end of each period that the step before has not overrun.
+  void run_periods(const std::function<void(Duration)>& step) {
+    outcome_.setup_mads = std::exchange(agents_.counts(), {});
+    time_zero_ = transport_.now();
+    for (Duration end = scenario_.period; end <= scenario_.duration; end += scenario_.period) {
+      if (transport_.now() > *time_zero_ + end) continue;
+      transport_.wait_until(*time_zero_ + end);
+      step(end);
+      if (options_.progress) options_.progress(end);
+    }
+    transport_.wait_until(*time_zero_ + scenario_.duration);
+  }
+
+  const Scenario& scenario_;
+  const RunOptions& options_;
+  Subnet subnet_;
+  Engine engine_;
+  Agents agents_;
+  Recorder recorder_;
+  std::optional<TimePoint> time_zero_;
+  VirtualTransport transport_;
+  mad::Engine mads_;
+  apply::Writer writer_;
+  apply::Survey survey_;
+  policy::Membership members_;
+  plan::Plan plan_;
+  Outcome outcome_;
+};
+
+}  // namespace
+
+std::string_view to_string(Control control) {
+  constexpr std::array<std::string_view, 4> names{"ibshare", "none", "reservation", "static"};
+  return names[raw(control)];
+}
+
+bool Outcome::passed() const { return std::ranges::all_of(verdicts, &Verdict::passed); }
+
+Result<Outcome> run_scenario(const Scenario& scenario, const RunOptions& options) {
+  return ScenarioRun(scenario, options).run();
+}
+
+}  // namespace ibshare::lab
