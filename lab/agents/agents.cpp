@@ -71,7 +71,8 @@ bool Agents::admit(PortId port, const Mad& request) {
   const NodeId device = state_->engine.fabric()[port].node;
   const MadClass mad_class = class_of(view);
   ++state_->counts.by_kind[{mad_class, MadMethod{view.header().method}, be16toh(view.attribute()), device}];
-  if (state_->faults.dead.contains(device) || state_->lose_request()) return false;
+  if (state_->faults.dead.contains(device)) return false;
+  if (view.header().mgmt_class != IB_MCLASS_SUBN_DIR && state_->lose_request()) return false;
   if (!view.is_set() || mad_class == MadClass::performance) return true;
   const std::uint64_t key =
       mad_class == MadClass::subnet ? state_->firmware.m_key : state_->congestion.key(port);
@@ -94,15 +95,10 @@ std::optional<TimePoint> Agents::reply_time(PortId port, TimePoint now) {
   return state_->lose_reply() ? std::nullopt : std::optional(busy);
 }
 
-void Agents::mirror(PortId port, const Mad& request) {
-  Mad bytes = request;
-  Request view(port, bytes);
-  if (view.is_set()) state_->subnet.answer(view);
-}
-
-void Agents::correct(PortId port, Mad& reply) {
-  Request view(port, reply);
-  state_->subnet.correct(view);
+void Agents::mirror(PortId port, Mad request, Mad& reply) {
+  Request asked(port, request);
+  Request answered(port, reply);
+  if ((answered.header().status & ~IB_SMP_DIRECTION) == mad_ok) state_->subnet.mirror(asked, answered);
 }
 
 void Agents::clear_counters() { state_->performance.clear_all(); }

@@ -26,17 +26,17 @@ class Agents {
   Agents& operator=(const Agents&) = delete;
 
   // Counts a request, and says whether the device acts on it: not if it is dead, or the key is wrong, or
-  // the request is lost.
+  // the request is lost. Directed-route SMPs are never lost: their senders count on the kernel's retries,
+  // which ibsim lacks.
   bool admit(PortId port, const Mad& request);
   // The reply to an admitted request.
   Mad answer(PortId port, const Mad& request);
   // When the reply to a request that came at `now` leaves, or nothing if it is lost.
   std::optional<TimePoint> reply_time(PortId port, TimePoint now);
 
-  // For SMPs that another simulator answers: copies a Set that it accepted into the engine...
-  void mirror(PortId port, const Mad& request);
-  // ...and rewrites its reply where the lab's hardware differs.
-  void correct(PortId port, Mad& reply);
+  // For an SMP that another simulator has answered. If it accepted a Set, the engine takes that too; and the
+  // reply is given the lab's own lanes, tables, MTU and speed.
+  void mirror(PortId port, Mad request, Mad& reply);
 
   // As another monitoring tool would.
   void clear_counters();

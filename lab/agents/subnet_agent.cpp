@@ -3,7 +3,7 @@
 namespace ibshare::lab {
 namespace {
 
-constexpr std::uint8_t optimized_sl2vl_flag = 0x20;
+constexpr std::uint8_t optimized_sl2vl_flag = 0x01;  // shares a byte with LifeTimeValue
 constexpr std::uint32_t all_outputs = 1U << 16;
 constexpr std::uint32_t all_inputs = 1U << 17;
 constexpr std::uint32_t low_block = 1;
@@ -55,16 +55,22 @@ MadStatus SubnetAgent::answer(Request& request) {
   return IB_MAD_STATUS_UNSUP_METHOD_ATTR;
 }
 
-void SubnetAgent::correct(Request& reply) const {
-  if (reply.attribute() == IB_MAD_ATTR_SWITCH_INFO && !firmware_.optimized_sl2vl) {
+void SubnetAgent::mirror(Request& request, Request& reply) {
+  const MadStatus status = answer(request);
+  const ib_net16_t attribute = request.attribute();
+  if (attribute == IB_MAD_ATTR_SLVL_TABLE || attribute == IB_MAD_ATTR_VL_ARBITRATION) {
+    ib_mad_t header = reply.header();
+    header.status |= status;
+    reply.reply(header, 0);
+    reply.reply(request.read<std::array<std::uint8_t, IB_SMP_DATA_SIZE>>());
+  } else if (attribute == IB_MAD_ATTR_SWITCH_INFO && firmware_.optimized_sl2vl) {
     auto info = reply.read<ib_switch_info_t>();
-    info.flags &= ~optimized_sl2vl_flag;
+    info.life_state |= optimized_sl2vl_flag;
     reply.reply(info);
-  } else if (reply.attribute() == IB_MAD_ATTR_PORT_INFO) {
-    const PortId port = numbered(reply, reply.modifier() & 0xff);
-    if (port == no_port) return;
+  } else if (attribute == IB_MAD_ATTR_PORT_INFO && status == mad_ok) {
     auto info = reply.read<ib_port_info_t>();
-    describe_link(port, info);
+    describe_link(numbered(request, request.modifier() & 0xff), info);
+    if (firmware_.m_key != 0 && request.key() == firmware_.m_key) info.m_key = htobe64(firmware_.m_key);
     reply.reply(info);
   }
 }
@@ -117,7 +123,7 @@ MadStatus SubnetAgent::switch_info(Request& request) const {
   return request.reply(
       ib_switch_info_t{.lin_cap = htobe16(raw(last_unicast_lid) + 1),
                        .lin_top = htobe16(raw(fabric_.max_lid())),
-                       .flags = firmware_.optimized_sl2vl ? optimized_sl2vl_flag : std::uint8_t{0}});
+                       .life_state = firmware_.optimized_sl2vl ? optimized_sl2vl_flag : std::uint8_t{0}});
 }
 
 MadStatus SubnetAgent::port_info(Request& request) {

@@ -12,8 +12,8 @@ class SubnetAgent {
       : engine_(engine), fabric_(engine.fabric()), firmware_(firmware) {}
 
   MadStatus answer(Request& request);
-  // Rewrites another simulator's reply with the lab's lanes, MTU, speed and high limit.
-  void correct(Request& reply) const;
+  // See Agents::mirror().
+  void mirror(Request& request, Request& reply);
 
  private:
   // The port that a number in an attribute modifier means, or no_port.
