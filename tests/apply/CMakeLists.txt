@@ -1,0 +1,1 @@
+ibshare_test(apply ibshare_apply ibshare_fake_devices)

@@ -1,0 +1,1 @@
+ibshare_test(collect ibshare_collect ibshare_plan ibshare_fake_devices)

@@ -1,0 +1,1 @@
+ibshare_library(fake_devices PUBLIC ibshare_mad)

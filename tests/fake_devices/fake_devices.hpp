@@ -1,0 +1,100 @@
+#pragma once
+
+#include <array>
+#include <bitset>
+#include <functional>
+#include <map>
+#include <vector>
+
+#include "fabric/settings.hpp"
+#include "fabric/sweep.hpp"
+#include "fabric/topology.hpp"
+#include "mad/request.hpp"
+#include "mad/transport.hpp"
+
+namespace ibshare::testing {
+
+struct FakePort {
+  std::uint8_t operational_vls = 3;  // 4 lanes
+  std::uint8_t entries = 8;
+  // As stock OpenSM leaves a 4-lane port.
+  VlArbTable low{{Vl{0}, 0}, {Vl{1}, 4}, {Vl{2}, 4}, {Vl{3}, 4}};
+  VlArbTable high{{Vl{0}, 4}, {Vl{1}, 0}, {Vl{2}, 0}, {Vl{3}, 0}};
+  std::vector<Sl2Vl> maps;  // by input port
+
+  std::uint64_t xmit_words = 0;
+  std::uint64_t rcv_words = 0;
+  std::uint64_t xmit_packets = 0;
+  std::uint64_t xmit_wait = 0;
+  std::array<std::uint64_t, sl_count> words_by_sl{};
+};
+
+enum class Offer : std::uint8_t { yes, refuses, ignores };
+
+struct FakeNode {
+  bool dead = false;
+  Duration latency = std::chrono::microseconds(10);  // the agent takes one MAD at a time
+  bool manager = false;
+  bool optimised_sl2vl = false;
+  bool all_ports = true;
+  bool extended = true;
+  bool extended_wait = false;
+  bool keeps_sets = true;
+  Offer by_sl = Offer::yes;
+  Offer cc = Offer::yes;
+  std::uint64_t m_key = 0;
+  std::uint64_t cc_key = 0;
+
+  mad::Bytes cc_setting = mad::Bytes(132);
+  std::vector<mad::Bytes> cc_table{2, mad::Bytes(132)};
+  std::bitset<256> marking;                               // cleared by reading the log
+  std::vector<std::pair<CongestionEvent, unsigned>> log;  // with time stamps
+
+  TimePoint busy_until{};
+  int outstanding = 0;
+  int most_outstanding = 0;
+};
+
+struct SeenMad {
+  Lid lid{};
+  mad::Attribute attribute{};
+  std::uint32_t modifier = 0;
+  bool set = false;
+};
+
+// Devices with no traffic behind them, in virtual time. They use byte offsets and not libibmad, so that a
+// codec's mistake shows.
+class FakeDevices : public mad::Transport {
+ public:
+  explicit FakeDevices(Fabric layout);
+
+  bool send(const mad::Packet& packet) override;
+  std::optional<mad::Packet> receive(TimePoint deadline) override;
+  [[nodiscard]] TimePoint now() const override { return time; }
+
+  [[nodiscard]] FakeNode& node_of(PortId port) { return nodes[fabric[port].node]; }
+  [[nodiscard]] std::size_t count(mad::Attribute attribute) const;
+  [[nodiscard]] std::size_t count_sets() const;
+
+  Fabric fabric;
+  ByNode<FakeNode> nodes;
+  ByPort<FakePort> ports;
+  TimePoint time{std::chrono::seconds(1)};
+  std::vector<SeenMad> seen;
+  std::size_t most_outstanding = 0;
+  // Sees each reply, and may change it. False loses it.
+  std::function<bool(mad::Packet&)> on_reply;
+
+ private:
+  using Span = std::span<std::uint8_t>;
+
+  // Each returns the status.
+  std::uint16_t answer_subnet(PortId at, const SeenMad& mad, Span data);
+  std::uint16_t answer_lanes(PortId at, const SeenMad& mad, Span data);
+  std::uint16_t answer_performance(PortId at, const SeenMad& mad, Span data);
+  std::uint16_t answer_congestion(PortId at, const SeenMad& mad, Span bytes);
+
+  std::multimap<TimePoint, std::pair<NodeId, mad::Packet>> replies_;
+};
+
+}  // namespace ibshare::testing

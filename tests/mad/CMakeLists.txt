@@ -1,0 +1,1 @@
+ibshare_test(mad ibshare_fake_devices)
