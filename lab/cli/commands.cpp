@@ -5,6 +5,7 @@
 
 #include "formats/text.hpp"
 #include "lab/cli/report.hpp"
+#include "lab/live/live_lab.hpp"
 
 namespace ibshare::lab {
 namespace {
@@ -51,6 +52,13 @@ int run_command(const ScenarioFlags& flags, Control control, bool json) {
   print_warnings(*outcome);
   fmt::print("{}", json ? run_json(*scenario, *outcome) : run_text(*scenario, *outcome));
   return outcome->passed() ? 0 : exit_no;
+}
+
+int up_command(const ScenarioFlags& flags, const std::string& folder, bool bare, int duty_percent) {
+  const Result<> outcome = flags.load().and_then([&](const Scenario& scenario) {
+    return run_live(scenario, {.folder = folder, .bare = bare, .duty = duty_percent / 100.0});
+  });
+  return outcome ? 0 : refuse(outcome.error());
 }
 
 }  // namespace ibshare::lab

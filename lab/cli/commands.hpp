@@ -26,5 +26,6 @@ int refuse(const Error& error);
 
 // These return the exit code.
 int run_command(const ScenarioFlags& flags, Control control, bool json);
+int up_command(const ScenarioFlags& flags, const std::string& folder, bool bare, int duty_percent);
 
 }  // namespace ibshare::lab

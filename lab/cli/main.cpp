@@ -44,10 +44,22 @@ int main(int argc, char** argv) {
              "In place of hardware.switch");
   run.add_flag("--json", json, "Print JSON");
 
+  CLI::App& up =
+      add_command(app, "up", "Run a live fabric for real programs, until SIGTERM or Ctrl-C", flags);
+  std::string folder;
+  bool bare = false;
+  int duty = 80;
+  up.add_option("--dir", folder, "For every file of the lab; source DIR/env to use it")->required();
+  up.add_flag("--bare", bare, "Start neither OpenSM nor ibshared");
+  up.add_option("--duty", duty, "The most of one core to spend on traffic, in percent")
+      ->check(CLI::Range(1, 100))
+      ->capture_default_str();
+
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : exit_bad_input;
   }
+  if (up.parsed()) return up_command(flags, folder, bare, duty);
   return run_command(flags, control.value_or(Control::ibshare), json);
 }

@@ -49,16 +49,6 @@ struct QueuePair {
   Limiter limiter;
   std::uint32_t sent = 0;
   std::uint32_t expected = 0;  // by the receiver
-
-  // The first time from `at` on when the flow is on, or never.
-  [[nodiscard]] Picos next_on(Picos at) const {
-    at = std::max(at, flow.start);
-    if (flow.off > 0) {
-      const Picos phase = (at - flow.start) % (flow.on + flow.off);
-      if (phase >= flow.on) at += flow.on + flow.off - phase;
-    }
-    return at < flow.stop ? at : never;
-  }
 };
 
 // One SL's queue pairs. The one that has been able to send for longest goes next, which is round robin.

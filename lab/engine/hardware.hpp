@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <limits>
 #include <map>
@@ -57,6 +58,20 @@ struct Flow {
   Picos on = 0;  // from `start`, it sends for `on` and rests for `off`, in turn
   Picos off = 0;
   double weight = 1;  // known to senders only under SwitchKind::telemetry
+
+  // The first time from `at` when it is on, or never.
+  [[nodiscard]] Picos next_on(Picos at) const {
+    at = std::max(at, start);
+    if (off > 0) {
+      const Picos phase = (at - start) % (on + off);
+      if (phase >= on) at += on + off - phase;
+    }
+    return at < stop ? at : never;
+  }
+  // When it goes off, given that it is on at `at`.
+  [[nodiscard]] Picos next_off(Picos at) const {
+    return off > 0 ? std::min(stop, at + on - (at - start) % (on + off)) : stop;
+  }
 };
 
 }  // namespace ibshare::lab

@@ -110,7 +110,7 @@ class Simulation final : public Simulator {
     while (queue.ready_at() <= net_.now) {
       const std::uint32_t first = queue.turns[0].qp;
       QueuePair& qp = net_.qps[first];
-      const Picos on = qp.next_on(net_.now);
+      const Picos on = qp.flow.next_on(net_.now);
       if (on > net_.now) qp.due = on;
       const Picos at = on > net_.now ? on : model_.hold(first);
       if (at <= net_.now) return true;

@@ -53,6 +53,7 @@ struct Scenario {
   Duration duration = std::chrono::milliseconds(400);
   std::uint64_t seed = 1;
   std::optional<policy::Policy> policy;
+  std::string policy_text;  // as a file of its own, for a live lab's daemon
   std::vector<FlowGroup> flows;
   std::vector<Expectation> expect;
 

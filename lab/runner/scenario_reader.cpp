@@ -167,6 +167,29 @@ Result<> read_clock(const YamlNode& root, Scenario& scenario) {
   return read_key(root, "seed", scenario.seed, formats::parse_integer, 0, INT64_MAX);
 }
 
+// In block style, with every scalar quoted. The document has been checked, so its keys need no quotes.
+std::string yaml_text(const YamlNode& node, const std::string& indent) {
+  if (node.is_scalar()) return fmt::format(" {:?}", *node.text());
+  std::string out;
+  if (node.is_list()) {
+    for (const YamlNode& item : node.items()) out += "\n" + indent + "-" + yaml_text(item, indent + "  ");
+    return out.empty() ? " []" : out;
+  }
+  const auto entries = node.entries();
+  for (const YamlNode& entry : *entries) {
+    out += "\n" + indent + entry.key() + ":" + yaml_text(entry, indent + "  ");
+  }
+  return out.empty() && node.is_map() ? " {}" : out;
+}
+
+Result<> read_tenants(const YamlNode& node, const std::filesystem::path& folder, Scenario& scenario) {
+  IBSHARE_TRY(root, node.is_scalar() ? formats::read_yaml(folder / *node.text()) : node);
+  IBSHARE_TRY(read, policy::policy_from_yaml(root));
+  scenario.policy = std::move(read);
+  scenario.policy_text = "# A copy of the scenario's policy." + yaml_text(root, "") + "\n";
+  return {};
+}
+
 Result<Scenario> scenario_from_yaml(const YamlNode& root, const std::filesystem::path& path) {
   IBSHARE_CHECK(root.allow_keys(
       {"topology", "hardware", "faults", "period", "duration", "seed", "policy", "flows", "expect"}));
@@ -177,11 +200,7 @@ Result<Scenario> scenario_from_yaml(const YamlNode& root, const std::filesystem:
   const policy::HostIndex hosts(scenario.fabric, no_partitions);
   if (const auto node = root.find("hardware")) IBSHARE_CHECK(read_hardware(*node, hosts, scenario));
   if (const auto node = root.find("faults")) IBSHARE_CHECK(read_faults(*node, scenario));
-  if (const auto node = root.find("policy")) {
-    IBSHARE_TRY(read, node->is_scalar() ? policy::read_policy(path.parent_path() / *node->text())
-                                        : policy::policy_from_yaml(*node));
-    scenario.policy = std::move(read);
-  }
+  if (const auto node = root.find("policy")) IBSHARE_CHECK(read_tenants(*node, path.parent_path(), scenario));
   IBSHARE_CHECK(read_flows(root, hosts, scenario));
   if (const auto node = root.find("expect")) {
     for (const YamlNode& item : node->items()) IBSHARE_CHECK(read_expectation(item, scenario));
