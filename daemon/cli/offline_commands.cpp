@@ -2,6 +2,9 @@
 
 namespace ibshare::cli {
 
-std::vector<Command> offline_commands() { return {fat_tree_command()}; }
+std::vector<Command> offline_commands() {
+  return {check_command(),  plan_command(),     analyze_command(),
+          export_command(), fat_tree_command(), routes_command()};
+}
 
 }  // namespace ibshare::cli

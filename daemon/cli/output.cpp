@@ -75,6 +75,12 @@ std::string counted(std::size_t count, std::string_view noun, std::string_view p
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
+nlohmann::ordered_json vlarb_json(const VlArbTable& table) {
+  auto entries = nlohmann::ordered_json::array();
+  for (const VlArbEntry entry : table) entries.push_back({raw(entry.vl), entry.weight});
+  return entries;
+}
+
 void print_json(const nlohmann::ordered_json& value) {
   const int indent = isatty(STDOUT_FILENO) != 0 ? 2 : -1;
   fmt::print("{}\n", value.dump(indent, ' ', true, nlohmann::ordered_json::error_handler_t::replace));

@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "fabric/settings.hpp"
+
 namespace ibshare::cli {
 
 enum class Tone : std::uint8_t { plain, strong, faint, good, caution, bad };
@@ -41,6 +43,9 @@ class Table {
 std::string percent(double fraction);
 // "1 port", "2 ports"; `plural` only where it is not the noun and an s.
 std::string counted(std::size_t count, std::string_view noun, std::string_view plural = {});
+
+// [[lane, weight], ...]
+nlohmann::ordered_json vlarb_json(const VlArbTable& table);
 
 // One line on a pipe, indented on a terminal. Bytes that are not UTF-8 become U+FFFD.
 void print_json(const nlohmann::ordered_json& value);

@@ -77,6 +77,15 @@ Result<std::int64_t> parse_integer(std::string_view text, std::int64_t least, st
               fmt::format("write a number from {} to {}", least, most));
 }
 
+Result<std::uint64_t> parse_c_number(std::string_view text) {
+  Scanner scanner(text);
+  const int base = Scanner(text).take("0x") ? 16 : scanner.rest().starts_with('0') ? 8 : 10;
+  const auto value = scanner.number(base);
+  if (!value || !scanner.rest().empty())
+    return fail({}, quote(text) + " is not a whole number", "write it like 64 or 0x40");
+  return *value;
+}
+
 Result<bool> parse_bool(std::string_view text) {
   const std::string word = lower(trim(text));
   if (is_one_of(word, {"true", "yes", "on"})) return true;

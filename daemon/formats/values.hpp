@@ -15,6 +15,8 @@ namespace ibshare::formats {
 Result<double> parse_number(std::string_view text);
 // Decimal, or hexadecimal after "0x".
 Result<std::int64_t> parse_integer(std::string_view text, std::int64_t least, std::int64_t most);
+// As OpenSM reads the numbers in its files: hexadecimal after "0x", octal after "0".
+Result<std::uint64_t> parse_c_number(std::string_view text);
 // true, false, yes, no, on or off.
 Result<bool> parse_bool(std::string_view text);
 // "20 Gb/s", "20Gbps", "500 Mbit/s". A bare number, and "GB/s", are refused as ambiguous.

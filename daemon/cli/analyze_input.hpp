@@ -1,0 +1,23 @@
+#pragma once
+
+#include <vector>
+
+#include "cli/command.hpp"
+#include "plan/arbiter_fit.hpp"
+#include "plan/table_search.hpp"
+
+// Where `analyze` gets its tables: flags, an opensm.conf, smpquery's output, a live port, or a search.
+namespace ibshare::cli {
+
+struct AnalyzeInput {
+  plan::FittedPort port;
+  plan::FittedPort first_hop;  // of a path; differs only where an opensm.conf treats adapters apart
+  // Under --want:
+  std::vector<plan::LaneWish> wishes;
+  // Of --link, to turn bytes into time.
+  std::optional<Gbps> rate;
+};
+
+Result<AnalyzeInput> load_analyze_input(const Arguments& arguments);
+
+}  // namespace ibshare::cli

@@ -1,0 +1,79 @@
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+
+#include "cli/offline_commands.hpp"
+#include "cli/output.hpp"
+#include "cli/plan_summary.hpp"
+#include "policy/reader.hpp"
+
+namespace ibshare::cli {
+namespace {
+
+Result<Exit> check_alone(const Arguments& arguments) {
+  for (const Option& option : planning_options(false)) {
+    if (arguments.has(option.name)) return fail({option.name}, "this needs a fabric", "give --topology too");
+  }
+  IBSHARE_TRY(policy, policy::read_policy(arguments.text("FILE")));
+  nlohmann::ordered_json json{{"ok", true},
+                              {"tenants", nlohmann::ordered_json::array()},
+                              {"warnings", nlohmann::ordered_json::array()}};
+  Table table({"TENANT", ">WEIGHT", "GUARANTEE", "CAP", ">MEMBERS"});
+  double promised = 0;
+  for (const TenantId id : tenants_to_show(policy)) {
+    const policy::Tenant& tenant = policy.tenants[id];
+    promised += tenant.parent ? 0 : tenant.min_share;
+    table.add({tenant.name, fmt::format("{:g}", tenant.weight), describe_guarantee(tenant),
+               tenant.max_per_port ? fmt::format("{:g} Gb/s a port", *tenant.max_per_port) : "-",
+               std::to_string(tenant.members.size())});
+    json["tenants"].push_back(
+        {{"name", tenant.name},
+         {"weight", tenant.weight},
+         {"min_share", tenant.min_share},
+         {"min_gbps", tenant.min_gbps},
+         {"min_per_port_gbps", tenant.min_per_port},
+         {"max_per_port_gbps",
+          tenant.max_per_port ? nlohmann::ordered_json(*tenant.max_per_port) : nullptr}});
+  }
+  if (promised > 1 + 1e-9) {
+    const Error warning{
+        {policy.file},
+        fmt::format("guarantees total {:g}%, which fits only if no link carries them all", promised * 100),
+        "give --topology to find out"};
+    warn(warning);
+    json["warnings"].push_back(warning.text());
+  }
+  if (arguments.json()) {
+    print_json(json);
+  } else {
+    fmt::print(
+        "{}\nThe policy is well formed. Give --topology to match its members and see if its guarantees "
+        "fit.\n",
+        table.text());
+  }
+  return Exit::fine;
+}
+
+Result<Exit> run_check(const Arguments& arguments) {
+  if (!arguments.has("--topology")) return check_alone(arguments);
+  IBSHARE_TRY(offline, plan_offline(arguments.text("FILE"), arguments));
+  if (arguments.json()) {
+    print_json(summary_json(offline));
+  } else {
+    print_summary(offline);
+    fmt::print("\n{}\n", offline.refusal ? paint("The policy does not fit.", Tone::bad)
+                                         : paint("The policy fits.", Tone::good));
+  }
+  return offline.refusal ? complain(*offline.refusal, Exit::no) : Exit::fine;
+}
+
+}  // namespace
+
+Command check_command() {
+  return {"check", "Check a policy, and with a topology whether its guarantees fit",
+          std::vector<Option>{{"FILE", "", "The policy", true}} + planning_options(false) +
+              std::vector{json_option},
+          run_check, "ibshare check policy.yaml --topology fabric.topo"};
+}
+
+}  // namespace ibshare::cli

@@ -1,0 +1,160 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <limits>
+#include <nlohmann/json.hpp>
+
+#include "cli/offline_commands.hpp"
+#include "cli/offline_input.hpp"
+#include "cli/output.hpp"
+#include "formats/port_tables.hpp"
+#include "formats/qos_policy_file.hpp"
+#include "formats/text.hpp"
+#include "plan/link_plan.hpp"
+
+namespace ibshare::cli {
+namespace {
+
+// OpenSM gives every port the same table, so plan one link that every tenant crosses, with the largest
+// fraction that it is guaranteed anywhere. The slowest link makes wait bounds tightest.
+plan::LinkPlan fabric_wide_link(const OfflinePlan& offline) {
+  const Fabric& fabric = offline.subnet.fabric;
+  std::map<TenantId, double> floors;
+  ByTenant<bool> sends(offline.policy.tenants.size(), false);
+  plan::LinkSituation link{.capacity = std::numeric_limits<Gbps>::max(), .port = offline.assumed};
+  for (const PortId port : fabric.ports().ids()) {
+    if (!offline.plan.links[port]) continue;
+    link.capacity = std::min(link.capacity, fabric[port].link.gbps());
+    for (const plan::Claim& claim : offline.plan.links[port]->claims) {
+      floors[claim.tenant] = std::max(floors[claim.tenant], claim.guarantee / fabric[port].link.gbps());
+      if (claim.sends) sends[claim.tenant] = true;
+    }
+  }
+  for (const auto& [tenant, floor] : floors) link.crossings.push_back({tenant, floor * link.capacity});
+  ByTenant<Sl> sls;
+  for (const plan::TenantPlan& tenant : offline.plan.tenants) sls.push_back(tenant.sl);
+  plan::LinkPlan planned = plan::plan_link(link, offline.policy, sls, sends);
+
+  for (const plan::Claim& claim : planned.claims) {
+    const policy::Tenant& tenant = offline.policy.tenants[claim.tenant];
+    const auto warn_tenant = [&](const std::string& what) {
+      warn({{offline.policy.file, tenant.line}, what, "run ibshared for that"});
+    };
+    if (claim.programmed < floors[claim.tenant] - 1e-6) {
+      warn_tenant(fmt::format("one table for all ports gives {} {}, not its guarantee of {}", tenant.name,
+                              percent(claim.programmed), percent(floors[claim.tenant])));
+    } else if (tenant.guaranteed() && claim.sends && !claim.own_lane) {
+      warn_tenant(fmt::format("{} shares a lane, so OpenSM alone cannot hold its guarantee", tenant.name));
+    }
+    if (tenant.max_per_port) warn_tenant(fmt::format("OpenSM alone cannot cap {}", tenant.name));
+  }
+  return planned;
+}
+
+std::vector<formats::QosGroup> qos_groups(const OfflinePlan& offline) {
+  std::vector<formats::QosGroup> groups;
+  for (const TenantId id : offline.policy.tenants.ids()) {
+    if (id == policy::default_tenant || offline.members.ports[id].empty()) continue;
+    formats::QosGroup& group =
+        groups.emplace_back(formats::QosGroup{offline.policy.tenants[id].name, offline.plan.tenants[id].sl});
+    for (const PortId port : offline.members.ports[id])
+      group.ports.push_back(offline.subnet.fabric[port].guid);
+    for (const policy::Member& member : offline.policy.tenants[id].members) {
+      const auto selector = policy::parse_selector(member.text);
+      if (const auto* partition = std::get_if<policy::PartitionSelector>(&selector.value()))
+        group.pkeys.push_back(partition->pkey);
+    }
+  }
+  // The first rule that matches wins, and a nested tenant's ports are also its parent's.
+  std::ranges::stable_sort(groups, std::greater(), [](const formats::QosGroup& group) {
+    return std::ranges::count(group.name, '/');
+  });
+  return groups;
+}
+
+// The options, set within the operator's own opensm.conf if that is given.
+Result<std::string> exported_options(const Arguments& arguments, const LaneTables& tables,
+                                     const std::filesystem::path& policy_file) {
+  formats::OptionValues values{{"qos", "TRUE"},
+                               {"qos_policy_file", policy_file.string()},
+                               {"qos_high_limit", "0"},
+                               {"qos_vlarb_high", "0:0"},
+                               {"qos_vlarb_low", formats::format_vlarb(tables.low)},
+                               {"qos_sl2vl", formats::format_sl2vl(tables.sl2vl)}};
+  if (!arguments.has("--opensm-conf"))
+    return formats::with_options("# Written by 'ibshare export'.\n", values);
+  IBSHARE_TRY(text, formats::read_text_file(arguments.text("--opensm-conf"), formats::max_options_bytes));
+  IBSHARE_TRY(existing, formats::parse_opensm_options(text, arguments.text("--opensm-conf")));
+  // Those for a type of port would override ours.
+  for (const char* type : {"ca", "swe", "rtr"}) {
+    for (const std::string_view name : {"high_limit", "vlarb_high", "vlarb_low", "sl2vl"}) {
+      const std::string option = fmt::format("qos_{}_{}", type, name);
+      if (existing.find(option) != nullptr)
+        values.emplace_back(option, name == "high_limit" ? "-1" : "(null)");
+    }
+  }
+  return formats::with_options(text, values);
+}
+
+Result<Exit> run_export(const Arguments& arguments) {
+  IBSHARE_TRY(offline, plan_offline(arguments.text("--policy"), arguments));
+  if (offline.refusal) return complain(*offline.refusal, Exit::no);
+  const plan::LinkPlan link = fabric_wide_link(offline);
+  const LaneTables tables = link.tables ? *link.tables : LaneTables{.low = {{Vl{0}, 64}}};
+
+  const auto directory = std::filesystem::absolute(arguments.text("--output")).lexically_normal();
+  const auto policy_file = directory / "qos-policy.conf";
+  // Without the operator's options to build on, the name must not be that of a file they may have there.
+  const auto options_file = directory / (arguments.has("--opensm-conf") ? "opensm.conf" : "opensm-qos.conf");
+  if (directory.string().find_first_of("#\n") != std::string::npos)
+    return fail({"--output"}, "OpenSM cannot read a path that holds '#'", "choose another");
+  IBSHARE_TRY(options, exported_options(arguments, tables, policy_file));
+  std::error_code failure;
+  std::filesystem::create_directories(directory, failure);
+  if (failure)
+    return fail({directory.string()}, "cannot make this directory: " + failure.message(),
+                "check the path and its permissions");
+  IBSHARE_CHECK(formats::write_file_atomically(policy_file, formats::format_qos_policy(qos_groups(offline))));
+  IBSHARE_CHECK(formats::write_file_atomically(options_file, options));
+
+  nlohmann::ordered_json json{{"options_file", options_file.string()},
+                              {"qos_policy_file", policy_file.string()},
+                              {"tenants", nlohmann::ordered_json::array()}};
+  Table table({"TENANT", ">SL", ">LANE", ">ASKED", ">GETS", ""});
+  for (const plan::Claim& claim : link.claims) {
+    const std::string& name = offline.policy.tenants[claim.tenant].name;
+    const Sl sl = offline.plan.tenants[claim.tenant].sl;
+    table.add({name,
+               std::to_string(raw(sl)),
+               claim.sends ? std::to_string(raw(claim.vl)) : "-",
+               percent(claim.asked),
+               percent(claim.programmed),
+               {claim.sends && !claim.own_lane ? "only if those on its lane divide it fairly" : "",
+                Tone::caution}});
+    json["tenants"].push_back({{"name", name},
+                               {"sl", raw(sl)},
+                               {"share_asked", claim.asked},
+                               {"share_programmed", claim.programmed}});
+  }
+  if (arguments.json()) {
+    print_json(json);
+  } else {
+    fmt::print("{}\nShares are of a link on which every tenant is busy. Wrote\n  {}\n  {}\n", table.text(),
+               printable(options_file.string()), printable(policy_file.string()));
+  }
+  return Exit::fine;
+}
+
+}  // namespace
+
+Command export_command() {
+  return {"export", "Write OpenSM's QoS options and a qos-policy.conf for a policy",
+          std::vector<Option>{{"--policy", "FILE", "The policy", true},
+                              {"--output", "DIR", "Where to write qos-policy.conf and opensm-qos.conf", true},
+                              {"--opensm-conf", "FILE",
+                               "Write DIR/opensm.conf instead: this file with the QoS options set"}} +
+              planning_options(true) + std::vector{json_option},
+          run_export, "ibshare export --topology fabric.topo --policy policy.yaml --output qos"};
+}
+
+}  // namespace ibshare::cli

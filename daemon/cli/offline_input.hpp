@@ -1,0 +1,44 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "cli/command.hpp"
+#include "plan/plan.hpp"
+#include "policy/members.hpp"
+
+// The files that stand in for a running subnet.
+namespace ibshare::cli {
+
+// --topology, --routes, --partitions and --node-name-map.
+std::vector<Option> subnet_options(bool topology_required);
+// Those, and what the ports offer: --lanes, --entries and --cc.
+std::vector<Option> planning_options(bool topology_required);
+std::vector<Option> operator+(std::vector<Option> first, const std::vector<Option>& second);
+
+// Every switch and end port has a LID, and descriptions follow the node-name-map. Capabilities are empty, and
+// so are the routes without --routes.
+Result<Subnet> load_subnet(const Arguments& arguments);
+
+// Prints the warnings.
+policy::Membership match_offline(const policy::Policy& policy, const Subnet& subnet,
+                                 const Arguments& arguments);
+
+// One port, by "gpu01", "gpu01/mlx5_1" or a GUID. A host with several gives its first. Errors have no
+// location.
+Result<PortId> find_host(const policy::HostIndex& index, const Fabric& fabric, std::string_view name);
+
+struct OfflinePlan {
+  policy::Policy policy;
+  Subnet subnet;
+  policy::Membership members;
+  plan::Plan plan;
+  bool routes_computed = false;
+  PortCapabilities assumed;      // of every port
+  std::optional<Error> refusal;  // why the daemon would not accept the policy
+};
+
+Result<OfflinePlan> plan_offline(const std::string& policy_file, const Arguments& arguments);
+
+}  // namespace ibshare::cli

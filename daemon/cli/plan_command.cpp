@@ -1,0 +1,77 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "cli/offline_commands.hpp"
+#include "cli/output.hpp"
+#include "cli/plan_summary.hpp"
+#include "formats/port_tables.hpp"
+#include "formats/text.hpp"
+
+namespace ibshare::cli {
+namespace {
+
+nlohmann::ordered_json planned_ports_json(const OfflinePlan& offline) {
+  using Json = nlohmann::ordered_json;
+  const Fabric& fabric = offline.subnet.fabric;
+  Json ports = Json::array();
+  for (const PortId port : fabric.ports().ids()) {
+    const auto& tables = offline.plan.settings.lanes[port];
+    if (!tables) continue;
+    ports.push_back({{"node_guid", to_string(fabric.node_of(port).guid)},
+                     {"port", fabric[port].number},
+                     {"vlarb_low", vlarb_json(tables->low)},
+                     {"vlarb_high", vlarb_json(tables->high)},
+                     {"sl2vl", Json::array({{{"in_ports", "all"}, {"lanes", tables->sl2vl}}})}});
+  }
+  return ports;
+}
+
+void print_commonest_tables(const OfflinePlan& offline) {
+  struct Use {
+    std::size_t ports = 0;
+    PortId first{};
+  };
+  std::map<const LaneTables*, Use> by_tables;
+  for (const PortId port : offline.plan.settings.lanes.ids()) {
+    if (const auto& tables = offline.plan.settings.lanes[port])
+      ++by_tables.try_emplace(tables.get(), Use{0, port}).first->second.ports;
+  }
+  if (by_tables.empty()) return fmt::print("\nThese ports have no lanes to program.\n");
+  std::vector<std::pair<const LaneTables*, Use>> uses(by_tables.begin(), by_tables.end());
+  std::ranges::sort(uses, {}, [](const auto& use) { return std::pair(~use.second.ports, use.second.first); });
+  constexpr std::size_t most_rows = 8;
+  Table table({">PORTS", "LOW TABLE", "LANE OF SL 0 TO 15", "SUCH AS"});
+  for (const auto& [tables, use] : std::span(uses).first(std::min(uses.size(), most_rows))) {
+    table.add({std::to_string(use.ports), formats::format_vlarb(tables->low),
+               formats::format_sl2vl(tables->sl2vl), offline.subnet.fabric.name(use.first)});
+  }
+  fmt::print("\n{}", table.text());
+  if (uses.size() > most_rows)
+    fmt::print("... and {}; --json has every port.\n", counted(uses.size() - most_rows, "rarer table"));
+}
+
+Result<Exit> run_plan(const Arguments& arguments) {
+  IBSHARE_TRY(offline, plan_offline(arguments.text("--policy"), arguments));
+  if (arguments.json()) {
+    nlohmann::ordered_json json = summary_json(offline);
+    json["ports"] = planned_ports_json(offline);
+    print_json(json);
+  } else {
+    print_summary(offline);
+    print_commonest_tables(offline);
+  }
+  return offline.refusal ? complain(*offline.refusal, Exit::no) : Exit::fine;
+}
+
+}  // namespace
+
+Command plan_command() {
+  return {"plan", "Show the shares and tables that a policy would give",
+          std::vector<Option>{{"--policy", "FILE", "The policy", true}} + planning_options(true) +
+              std::vector{json_option},
+          run_plan, "ibshare plan --topology fabric.topo --policy policy.yaml --lanes 4"};
+}
+
+}  // namespace ibshare::cli

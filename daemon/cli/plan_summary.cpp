@@ -1,0 +1,142 @@
+#include "cli/plan_summary.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "cli/output.hpp"
+
+namespace ibshare::cli {
+namespace {
+
+std::vector<Cell> summary_row(const OfflinePlan& offline, TenantId id) {
+  const policy::Tenant& tenant = offline.policy.tenants[id];
+  const plan::TenantPlan& planned = offline.plan.tenants[id];
+  std::vector<Cell> row{tenant.name, std::to_string(raw(planned.sl)),
+                        std::to_string(offline.members.ports[id].size()), fmt::format("{:g}", tenant.weight),
+                        describe_guarantee(tenant)};
+  if (planned.tightest_link == no_port) {
+    row.insert(row.end(), {"-", "-", "-", "-", {"crosses no link", Tone::caution}});
+    return row;
+  }
+  const Fabric& fabric = offline.subnet.fabric;
+  row.insert(row.end(),
+             {percent(planned.share_asked),
+              {percent(planned.share_programmed),
+               planned.share_programmed < 0.9 * planned.share_asked ? Tone::caution : Tone::plain},
+              fmt::format("{} or {:.1f} Gb/s", percent(planned.headroom_share), planned.headroom_gbps),
+              {std::string(to_string(planned.enforcement)),
+               planned.enforcement == plan::Enforcement::none ? Tone::bad : Tone::good},
+              fmt::format("{} ({})", fabric.name(planned.tightest_link),
+                          to_string(fabric[planned.tightest_link].link))});
+  return row;
+}
+
+// Tenants with the same thing to say share a line.
+void print_plan_notes(const OfflinePlan& offline) {
+  std::map<std::string, std::vector<std::string>> tenants_by_note;
+  for (const TenantId id : tenants_to_show(offline.policy)) {
+    const plan::TenantPlan& planned = offline.plan.tenants[id];
+    std::vector<std::string> notes = planned.notes;
+    if (planned.enforcement != plan::Enforcement::hardware) notes.push_back(planned.reason);
+    for (const std::string& note : notes) tenants_by_note[note].push_back(offline.policy.tenants[id].name);
+  }
+  constexpr std::size_t most_notes = 12;
+  std::size_t shown = 0;
+  for (auto& [note, names] : tenants_by_note) {
+    if (shown++ == most_notes)
+      return fmt::print("... and {}; --json has all.\n",
+                        counted(tenants_by_note.size() - most_notes, "more note"));
+    const std::string who = names.size() <= 4 ? fmt::format("{}", fmt::join(names, ", "))
+                                              : fmt::format("{} and {} more", names[0], names.size() - 1);
+    fmt::print("{}{}: {}\n", shown == 1 ? "\n" : "", paint(who, Tone::strong), printable(note));
+  }
+}
+
+nlohmann::ordered_json link_json(const Fabric& fabric, PortId port) {
+  if (port == no_port) return nullptr;
+  return {{"node_guid", to_string(fabric.node_of(port).guid)},
+          {"port", fabric[port].number},
+          {"name", fabric.name(port)},
+          {"gbps", fabric[port].link.gbps()}};
+}
+
+}  // namespace
+
+std::vector<TenantId> tenants_to_show(const policy::Policy& policy) {
+  std::vector<TenantId> ids;
+  for (const TenantId id : policy.tenants.ids()) ids.push_back(id);
+  std::ranges::rotate(ids, ids.begin() + 1);
+  return ids;
+}
+
+std::string describe_guarantee(const policy::Tenant& tenant) {
+  std::vector<std::string> parts;
+  if (tenant.min_share > 0) parts.push_back(fmt::format("{:g}%", tenant.min_share * 100));
+  if (tenant.min_gbps > 0) parts.push_back(fmt::format("{:g} Gb/s", tenant.min_gbps));
+  if (tenant.min_per_port > 0) parts.push_back(fmt::format("{:g} Gb/s a port", tenant.min_per_port));
+  return parts.empty() ? "-" : fmt::format("{}", fmt::join(parts, ", "));
+}
+
+void print_summary(const OfflinePlan& offline) {
+  const Fabric& fabric = offline.subnet.fabric;
+  fmt::print("Fabric:  {}, {}\n", counted(fabric.switches().size(), "switch", "switches"),
+             counted(fabric.host_ports().size(), "host port"));
+  fmt::print(
+      "Ports:   taken to have {}, {} and {}congestion control\n", counted(offline.assumed.lanes, "lane"),
+      counted(offline.assumed.low_entries, "table entry", "table entries"), offline.assumed.cc ? "" : "no ");
+  fmt::print("Routes:  {}\n\n",
+             offline.routes_computed
+                 ? "balanced shortest paths, computed here; give --routes to use the fabric's own"
+                 : "the fabric's own");
+  Table table({"TENANT", ">SL", ">PORTS", ">WEIGHT", "GUARANTEE", ">ASKED", ">ACHIEVABLE", ">COULD ADD",
+               "HELD BY", "TIGHTEST LINK"});
+  for (const TenantId id : tenants_to_show(offline.policy)) table.add(summary_row(offline, id));
+  fmt::print("{}\nShares are of the tightest link, with every tenant that may cross it busy.\n",
+             table.text());
+  print_plan_notes(offline);
+  if (std::ranges::any_of(offline.policy.tenants,
+                          [](const policy::Tenant& tenant) { return tenant.min_per_port > 0; })) {
+    fmt::print(
+        "\nmin_per_port is added up along these routes. Adaptive routing voids that sum, but not min.\n");
+  }
+}
+
+nlohmann::ordered_json summary_json(const OfflinePlan& offline) {
+  using Json = nlohmann::ordered_json;
+  const Fabric& fabric = offline.subnet.fabric;
+  Json out{{"ok", !offline.refusal},
+           {"refusal", offline.refusal ? Json(offline.refusal->text()) : Json()},
+           {"fabric", {{"switches", fabric.switches().size()}, {"host_ports", fabric.host_ports().size()}}},
+           {"assumed",
+            {{"lanes", offline.assumed.lanes},
+             {"entries", offline.assumed.low_entries},
+             {"cc", offline.assumed.cc}}},
+           {"routes", offline.routes_computed ? "computed" : "given"},
+           {"tenants", Json::array()},
+           {"overbooked", Json::array()},
+           {"warnings", Json::array()}};
+  for (const TenantId id : tenants_to_show(offline.policy)) {
+    const plan::TenantPlan& planned = offline.plan.tenants[id];
+    out["tenants"].push_back({{"name", offline.policy.tenants[id].name},
+                              {"sl", raw(planned.sl)},
+                              {"ports", offline.members.ports[id].size()},
+                              {"weight", offline.policy.tenants[id].weight},
+                              {"share_asked", planned.share_asked},
+                              {"share_programmed", planned.share_programmed},
+                              {"tightest_link", link_json(fabric, planned.tightest_link)},
+                              {"headroom_share", planned.headroom_share},
+                              {"headroom_gbps", planned.headroom_gbps},
+                              {"enforcement", to_string(planned.enforcement)},
+                              {"reason", planned.reason},
+                              {"notes", planned.notes}});
+  }
+  for (const plan::Overbooking& link : offline.plan.overbooked) {
+    out["overbooked"].emplace_back(link_json(fabric, link.port))["promised_gbps"] = link.promised;
+  }
+  for (const Error& warning : offline.members.warnings) out["warnings"].push_back(warning.text());
+  return out;
+}
+
+}  // namespace ibshare::cli

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+
+#include "cli/offline_input.hpp"
+
+// What `check` and `plan` both report.
+namespace ibshare::cli {
+
+// The fabric, what was assumed about it, and a row for each tenant.
+void print_summary(const OfflinePlan& offline);
+nlohmann::ordered_json summary_json(const OfflinePlan& offline);
+
+// The plan's tenants in the order to show them: the default tenant last.
+std::vector<TenantId> tenants_to_show(const policy::Policy& policy);
+// "30%, 5 Gb/s a port"
+std::string describe_guarantee(const policy::Tenant& tenant);
+
+}  // namespace ibshare::cli
