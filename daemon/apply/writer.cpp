@@ -71,7 +71,7 @@ class Writer::State {
       record.sources = {};
       record.want({});
     }
-    invalidate(relinked);
+    for (const PortId port : relinked) invalidate(port);
     if (raw(next_audit_) >= records_.size()) next_audit_ = {};
   }
 
@@ -130,22 +130,13 @@ class Writer::State {
     }
   }
 
-  void invalidate(const std::vector<PortId>& ports) {
-    if (fabric_ == nullptr) return;
-    ByNode<bool> touched(fabric_->nodes().size());
-    for (const PortId port : ports) {
-      if (raw(port) >= records_.size()) continue;
-      for (const PortId end : {port, (*fabric_)[port].peer}) {
-        if (end == no_port) continue;
-        records_[end].observed = {};
-        records_[end].want(records_[end].desired);
-        touched[(*fabric_)[end].node] = fabric_->node_of(end).is_switch();
-      }
-    }
-    for (const PortId port : records_.ids()) {
-      const Port& entry = (*fabric_)[port];
-      const bool adapter = entry.linked() && !fabric_->node_of(port).is_switch();
-      if (touched[entry.node] || (adapter && touched[(*fabric_)[entry.peer].node])) records_[port].doubt();
+  void invalidate(PortId port) {
+    if (raw(port) >= records_.size()) return;
+    for (const PortId end : {port, (*fabric_)[port].peer}) {
+      if (end == no_port) continue;
+      records_[end].observed = {};
+      records_[end].want(records_[end].desired);
+      if (fabric_->node_of(end).is_switch()) check_switch_and_adapters((*fabric_)[end].node);
     }
   }
 
@@ -187,6 +178,15 @@ class Writer::State {
  private:
   PortTask task(PortId port, Desired desired) {
     return {engine_, port, records_[port].address, records_[port].observed, std::move(desired)};
+  }
+
+  void check_switch_and_adapters(NodeId node) {
+    for (unsigned number = 0; number <= (*fabric_)[node].port_count; ++number) {
+      const PortId port = fabric_->port(node, number);
+      const PortId peer = (*fabric_)[port].peer;
+      records_[port].doubt();
+      if (peer != no_port && !fabric_->node_of(peer).is_switch()) records_[peer].doubt();
+    }
   }
 
   // A port without a link is left out: the subnet manager programs it afresh when it gets one.
@@ -296,7 +296,7 @@ void Writer::set_fabric(const Fabric& fabric, const Survey& survey) { state_->se
 SyncReport Writer::sync(const Settings& settings) { return state_->sync(settings); }
 std::vector<Change> Writer::preview(const Settings& settings) { return state_->preview(settings); }
 SyncReport Writer::audit(std::size_t mads) { return state_->audit(mads); }
-void Writer::invalidate(PortId port) { state_->invalidate({port}); }
+void Writer::invalidate(PortId port) { state_->invalidate(port); }
 void Writer::check(PortId port) { state_->check(port); }
 void Writer::invalidate_all() { state_->check_all(); }
 SyncReport Writer::restore() { return state_->restore(); }

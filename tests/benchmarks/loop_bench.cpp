@@ -1,0 +1,187 @@
+// The planner and the control loop on fat trees. The argument is the number of hosts.
+#include <benchmark/benchmark.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+
+#include "apply/writer.hpp"
+#include "collect/collector.hpp"
+#include "control/controller.hpp"
+#include "plan/fat_tree.hpp"
+#include "policy/members.hpp"
+#include "policy/reader.hpp"
+#include "tests/devices/lab_fabric.hpp"
+#include "tests/fake_devices/fake_devices.hpp"
+
+namespace ibshare {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration period = 500ms;
+
+Subnet tree_of(std::int64_t hosts) {
+  const std::map<std::int64_t, plan::FatTreeShape> shapes{{648, {2, 36}}, {3456, {3, 24}}, {11664, {3, 36}}};
+  Subnet subnet{plan::fat_tree(shapes.at(hosts)).value()};
+  subnet.routes = balanced_shortest_paths(subnet.fabric);
+  subnet.capabilities.assign(subnet.fabric.ports().size(), {4, 8, 8, true, true, 128});
+  return subnet;
+}
+
+// 1,000 tenants for 11,664 hosts. Each is scattered over the whole tree, so that links see many different
+// sets of tenants, and every tenth has a guarantee.
+policy::Policy scattered_tenants(const Fabric& fabric) {
+  const std::vector<PortId> hosts = fabric.host_ports();
+  const std::size_t tenants = hosts.size() * 1000 / 11664;
+  std::string text = "version: 1\ntenants:\n";
+  for (std::size_t tenant = 0; tenant < tenants; ++tenant) {
+    text += fmt::format("  t{}:\n    weight: {}\n", tenant, 1 + tenant % 8);
+    if (tenant % 10 == 0) text += "    min_per_port: 0.1 Gb/s\n";
+    text += "    members:\n";
+    for (std::size_t i = tenant; i < hosts.size(); i += tenants) {
+      text += fmt::format("      - {}\n", fabric.node_of(hosts[i]).host_name());
+    }
+  }
+  return policy::parse_policy(text, "benchmark").value();
+}
+
+void plan_and_admit(benchmark::State& state) {
+  const Subnet subnet = tree_of(state.range(0));
+  const policy::Policy policy = scattered_tenants(subnet.fabric);
+  for ([[maybe_unused]] auto iteration : state) {
+    const plan::Plan plan =
+        plan::make_plan(policy, policy::match_members(policy, subnet.fabric), subnet).value();
+    if (!plan::admit(plan, policy, subnet.fabric)) state.SkipWithError("the guarantees do not fit");
+  }
+}
+BENCHMARK(plan_and_admit)->Arg(648)->Arg(3456)->Arg(11664)->Unit(benchmark::kMillisecond);
+
+// Every host sends to the next of its tenant. Flows that meet on one of 100 links fill it and are marked
+// there; the others send 2 Gb/s. The rates ignore the settings, so the controller never comes to rest.
+class SteadyTraffic {
+ public:
+  SteadyTraffic(const Subnet& subnet, const policy::Membership& members) : fabric_(subnet.fabric) {
+    std::map<PortId, std::vector<std::size_t>> crossing;
+    for (const std::vector<PortId>& ports : members.ports) {
+      for (std::size_t i = 0; i < ports.size(); ++i) {
+        const Lid to = fabric_[ports[(i + 1) % ports.size()]].lid;
+        flows_.push_back({trace(fabric_, subnet.routes, ports[i], to), to});
+        for (const PortId hop : flows_.back().path) crossing[hop].push_back(flows_.size() - 1);
+      }
+    }
+    for (const auto& [port, flows] : crossing) {
+      const bool taken = std::ranges::any_of(flows, [&](std::size_t i) { return flows_[i].root != no_port; });
+      if (flows.size() < 2 || taken || hot_links == 100) continue;
+      ++hot_links;
+      for (const std::size_t i : flows) flows_[i] = {flows_[i].path, flows_[i].to, 98.0 / flows.size(), port};
+    }
+  }
+
+  void run_one_period(testing::FakeDevices& devices) {
+    devices.time += period;
+    devices.seen.clear();
+    const double elapsed = seconds(devices.time - std::exchange(last_, devices.time));
+    for (testing::FakeNode& node : devices.nodes) node.log.clear();
+    for (const Stream& flow : flows_) {
+      const auto words = static_cast<std::uint64_t>(flow.rate * 1e9 / 32 * elapsed);
+      for (const PortId hop : flow.path) {
+        devices.ports[hop].xmit_words += words;
+        devices.ports[hop].xmit_packets += words * 4 / (max_mtu_bytes + packet_overhead_bytes);
+        devices.ports[fabric_[hop].peer].rcv_words += words;
+      }
+      if (flow.root == no_port) continue;
+      testing::FakeNode& node = devices.node_of(flow.root);
+      node.marking.set(fabric_[flow.root].number);
+      if (node.log.size() < 15) node.log.push_back({{fabric_[flow.path.front()].lid, flow.to}, ++stamp_});
+    }
+  }
+
+  int hot_links = 0;
+
+ private:
+  struct Stream {
+    std::vector<PortId> path;
+    Lid to{};
+    Gbps rate = 2;
+    PortId root = no_port;
+  };
+
+  const Fabric& fabric_;
+  std::vector<Stream> flows_;
+  TimePoint last_{};
+  unsigned stamp_ = 0;
+};
+
+// The time is the daemon's part of a period: the controller's step, and the writer's diff and Sets. Devices
+// answer at once. The collector runs in OpenSM's process and is listed apart.
+void control_step(benchmark::State& state) {
+  const Subnet subnet = tree_of(state.range(0));
+  const policy::Policy policy = scattered_tenants(subnet.fabric);
+  const policy::Membership members = policy::match_members(policy, subnet.fabric);
+  const plan::Plan plan = plan::make_plan(policy, members, subnet).value();
+  control::Controller controller({subnet, policy, members, plan});
+  testing::FakeDevices devices(subnet.fabric);
+  for (testing::FakeNode& node : devices.nodes) node = {.latency = {}, .optimised_sl2vl = true};
+  mad::Engine engine(devices, {.max_rate = 0});
+  collect::Collector collector(engine);
+  collector.set_fabric(subnet.fabric);
+  apply::Writer writer(engine);
+  writer.set_fabric(subnet.fabric, apply::Prober(engine).probe(subnet.fabric));
+  SteadyTraffic traffic(subnet, members);
+
+  benchmark::UserCounters totals;
+  const auto step = [&] {
+    traffic.run_one_period(devices);
+    const TimePoint start = std::chrono::steady_clock::now();
+    const Sweep sweep = collector.sweep(controller.watch_list());
+    const TimePoint swept = std::chrono::steady_clock::now();
+    totals["sweep_ms"].value += 1e3 * seconds(swept - start);
+    totals["sweep_mads"].value += devices.seen.size();
+    controller.step(sweep);
+    totals["sets"].value += writer.sync(controller.settings()).sets;
+    return seconds(std::chrono::steady_clock::now() - swept);
+  };
+  for (int i = 0; i < 8; ++i) step();
+  totals.clear();
+  for ([[maybe_unused]] auto iteration : state) state.SetIterationTime(step());
+  for (const auto& [name, total] : totals)
+    state.counters[name] = {total.value, benchmark::Counter::kAvgIterations};
+  state.counters["hot_links"] = traffic.hot_links;
+  state.counters["roots_found"] = controller.report().roots.size();
+}
+BENCHMARK(control_step)
+    ->Arg(648)
+    ->Arg(3456)
+    ->Arg(11664)
+    ->UseManualTime()
+    ->Iterations(20)
+    ->Unit(benchmark::kMillisecond);
+
+// The lab's virtual time for one sweep of a quiet 648-host tree, by each agent's latency in microseconds
+// and the number of dead switches. A device serves one MAD at a time.
+void sweep_with_slow_agents(benchmark::State& state) {
+  const Subnet subnet = tree_of(648);
+  testing::LabFabric lab(subnet);
+  lab.agents.faults().latency = std::chrono::microseconds(state.range(0));
+  mad::Engine engine(lab.transport);
+  collect::Collector collector(engine);
+  collector.set_fabric(subnet.fabric);
+  const auto sweep = [&] {
+    const TimePoint start = lab.transport.now() + period;
+    lab.transport.wait_until(start);
+    return seconds(collector.sweep({}).at - start);
+  };
+  sweep();
+  for (int i = 0; i < state.range(1); ++i) lab.agents.faults().dead.insert(subnet.fabric.switches().at(i));
+  state.counters["first_ms"] = 1e3 * sweep();
+  for ([[maybe_unused]] auto iteration : state) state.SetIterationTime(sweep());
+}
+BENCHMARK(sweep_with_slow_agents)
+    ->ArgsProduct({{200, 2000}, {0, 5}})
+    ->UseManualTime()
+    ->Iterations(20)
+    ->Unit(benchmark::kMillisecond);
+
+}  // namespace
+}  // namespace ibshare

@@ -1,0 +1,1 @@
+ibshare_test(devices ibshare_lab_runner)
