@@ -62,7 +62,7 @@ class Prober::State {
       for_each_port([this](PortId port) { ask_cc_agent(port, false); });
       const bool seen = std::ranges::any_of(
           records_, [](const ProbeRecord& record) { return record.cc.value && record.cc.value->offered; });
-      for_each_port([&](PortId port) { seen ? ask_cc_agent(port, true) : rule_out_manager_cc(port); });
+      for_each_port([&](PortId port) { seen ? ask_cc_agent(port, true) : rule_out_cc(port); });
     }
     return survey();
   }
@@ -115,8 +115,9 @@ class Prober::State {
            record.info.value->runs_manager == managers;
   }
 
-  void rule_out_manager_cc(PortId port) {
-    if (cc_question_open(port, true)) records_[port].cc.value.emplace();
+  // Where no device has congestion control, silence is no reason to have the caller probe again.
+  void rule_out_cc(PortId port) {
+    if (cc_question_open(port, true) || cc_question_open(port, false)) records_[port].cc.value = CcOffer{};
   }
 
   // ClassPortInfo comes first: ibsim takes the other congestion MADs for SMPs, and refuses only this one.
