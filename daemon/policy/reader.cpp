@@ -99,10 +99,24 @@ class PolicyReader {
     return std::move(policy_);
   }
 
+  Result<> extend(Policy& policy, const YamlNode& map, std::optional<TenantId> parent) {
+    int depth = 1;
+    for (auto outer = parent; outer; outer = policy.tenants[*outer].parent) ++depth;
+    std::swap(policy, policy_);
+    auto outcome = read_tenants(map, parent, depth);
+    std::swap(policy, policy_);
+    return outcome;
+  }
+
  private:
   Result<> read_tenants(const YamlNode& map, std::optional<TenantId> parent, int depth) {
     IBSHARE_TRY(entries, map.entries());
     Tenant promised;
+    for (const Tenant& sibling : policy_.tenants) {
+      if (!parent || sibling.parent != parent) continue;
+      promised.min_share += sibling.min_share;
+      promised.min_gbps += sibling.min_gbps;
+    }
     for (const YamlNode& node : entries) {
       if (depth > max_tenant_depth)
         return node.error(fmt::format("tenants nest deeper than the limit of {}", max_tenant_depth),
@@ -214,6 +228,10 @@ class PolicyReader {
 }  // namespace
 
 Result<Policy> policy_from_yaml(const formats::YamlNode& root) { return PolicyReader().read(root); }
+
+Result<> add_tenants(Policy& policy, const formats::YamlNode& map, std::optional<TenantId> parent) {
+  return PolicyReader().extend(policy, map, parent);
+}
 
 Result<Policy> parse_policy(std::string_view text, const std::string& file) {
   return formats::parse_yaml(text, file).and_then(policy_from_yaml);
