@@ -1,0 +1,89 @@
+#include "opensm-plugin/snapshot_builder.hpp"
+
+#include <algorithm>
+
+namespace ibshare::plugin {
+namespace {
+
+constexpr std::uint32_t has_extended_speeds = 0x4000;   // CapabilityMask
+constexpr std::uint16_t has_extended_speeds2 = 0x0800;  // CapabilityMask2
+
+std::uint8_t width_of(const ibshare_link& link) {
+  switch (link.width) {
+    case 1:
+      return 1;
+    case 4:
+      return 8;
+    case 8:
+      return 12;
+    case 16:
+      return 2;
+    default:
+      return 4;
+  }
+}
+
+// Each newer field overrides the older ones, which then still read as QDR, but only if the port has it.
+Speed speed_of(const ibshare_link& link) {
+  if ((link.capability_mask2 & has_extended_speeds2) != 0 && link.speed_ext2 != 0) return Speed::xdr;
+  if ((link.capability_mask & has_extended_speeds) != 0 && link.speed_ext != 0) {
+    if (link.speed_ext >= 8) return Speed::ndr;
+    if (link.speed_ext >= 4) return Speed::hdr;
+    return link.speed_ext >= 2 ? Speed::edr : Speed::fdr;
+  }
+  if (link.fdr10) return Speed::fdr10;
+  if (link.speed >= 4) return Speed::qdr;
+  return link.speed >= 2 ? Speed::ddr : Speed::sdr;
+}
+
+NodeType node_type(std::uint8_t code) {
+  if (code == 2) return NodeType::switch_node;
+  return code == 3 ? NodeType::router : NodeType::adapter;
+}
+
+}  // namespace
+
+LinkType link_type(const ibshare_link& link) { return {width_of(link), speed_of(link)}; }
+
+void SnapshotBuilder::add(const ibshare_node& node) {
+  if (snapshot_.fabric.find_node(Guid{node.guid})) return;
+  constexpr std::uint8_t max_ports = no_route - 1;
+  snapshot_.fabric.add_node(Guid{node.guid}, node_type(node.type), std::min(node.port_count, max_ports),
+                            node.description);
+  const std::size_t lids = std::min<std::size_t>(node.route_count, raw(last_unicast_lid) + 1U);
+  auto& routes = snapshot_.routes.tables.emplace_back(node.routes, node.routes + lids);
+  // Some switches' tables run on past the last LID, with no routes.
+  while (!routes.empty() && routes.back() == no_route) routes.pop_back();
+}
+
+void SnapshotBuilder::add(const ibshare_port& port) {
+  Fabric& fabric = snapshot_.fabric;
+  const auto id = wire::find_port(fabric, {Guid{port.node_guid}, port.number});
+  if (!id) return;
+  fabric.set_address(*id, Guid{port.guid}, Lid{port.lid}, port.lmc & 7U);
+  if (port.peer_node_guid == 0 || port.number == 0 || port.peer_number == 0) return;
+  const auto peer = wire::find_port(fabric, {Guid{port.peer_node_guid}, port.peer_number});
+  if (!peer || peer == id) return;
+
+  // Both ends run at one speed, but an end whose newer fields were not read looks slower.
+  const LinkType link = link_type(port.link);
+  const bool first = !fabric[*id].linked() && !fabric[*peer].linked();
+  if (first || (fabric[*id].peer == *peer && link.gbps() > fabric[*id].link.gbps())) {
+    fabric.connect(*id, *peer, link);
+  }
+}
+
+void SnapshotBuilder::add_member(std::uint16_t pkey, wire::PortName name) {
+  if (const auto port = wire::find_port(snapshot_.fabric, name)) snapshot_.partitions[pkey].push_back(*port);
+}
+
+wire::Snapshot SnapshotBuilder::finish() {
+  for (auto& [pkey, ports] : snapshot_.partitions) {
+    // A port can be a full and a limited member at once.
+    std::ranges::sort(ports);
+    ports.erase(std::unique(ports.begin(), ports.end()), ports.end());
+  }
+  return std::move(snapshot_);
+}
+
+}  // namespace ibshare::plugin

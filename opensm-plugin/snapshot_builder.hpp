@@ -1,0 +1,23 @@
+#pragma once
+
+#include "opensm-plugin/opensm.h"
+#include "wire/messages.hpp"
+
+namespace ibshare::plugin {
+
+// A link's width and speed from PortInfo's codes. A code from the future reads as the nearest one known.
+LinkType link_type(const ibshare_link& link);
+
+// Gathers a visit of OpenSM's tables. What refers to a node that was not added is left out.
+class SnapshotBuilder {
+ public:
+  void add(const ibshare_node& node);
+  void add(const ibshare_port& port);
+  void add_member(std::uint16_t pkey, wire::PortName name);
+  wire::Snapshot finish();
+
+ private:
+  wire::Snapshot snapshot_;
+};
+
+}  // namespace ibshare::plugin
