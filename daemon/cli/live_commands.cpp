@@ -1,7 +1,12 @@
-#include "cli/command.hpp"
+#include "cli/live_commands.hpp"
 
 namespace ibshare::cli {
 
-std::vector<Command> live_commands() { return {}; }
+std::vector<Command> live_commands() {
+  return {
+      status_command(),   env_command(),     apply_command(),  history_command(),
+      rollback_command(), restore_command(), tenant_command(),
+  };
+}
 
 }  // namespace ibshare::cli

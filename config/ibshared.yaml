@@ -1,0 +1,56 @@
+# ibshared's settings, read at start from --config. Flags override them.
+# Unless a comment says otherwise, each line shows the default.
+version: 1
+
+# auto uses congestion control where a device offers it; off sends no congestion control MAD.
+#cc: auto
+# false is --no-plugin, for a subnet manager that cannot load the plugin.
+#plugin: true
+# true is --observe: measure and report, without a single Set.
+#observe: false
+
+# How often counters are read and settings adjusted.
+#period: 500ms
+# Clear a 32-bit PortXmitWait at half its range, so that it never sticks. No other counter is ever cleared.
+#clear_wait_counters: true
+# MADs a second spent on reading tables back, to find what another writer has changed. 0 turns it off.
+#read_back_rate: 200
+
+# Limits for the writer and, separately, for the collector.
+#mads:
+#  window: 64          # outstanding in all
+#  per_device: 4       # outstanding at one device
+#  max_rate: 100000    # a second; 0 is no limit
+#  timeout: 200ms
+#  retries: 3
+
+# The local port. By default it is OpenSM's, or without the plugin the first that is active. An example:
+#port:
+#  device: mlx5_0
+#  number: 1
+
+# Files that ibshared's user alone should be able to read. There are none by default.
+#keys:
+#  m_key_file: /etc/ibshare/m_key
+#  guid2mkey_file: /var/cache/opensm/guid2mkey
+#  cc_key_file: /etc/ibshare/cc_key
+
+# Your own names for nodes, in the format of OpenSM and infiniband-diags. There is none by default.
+#node_name_map: /etc/opensm/ib-node-name-map
+
+#generations_kept: 100
+# true says that the daemon beside the standby subnet manager has the same state directory.
+#shared_state: false
+
+# Without the plugin: write even though the master subnet manager is on another host.
+#remote_manager: false
+# Without the plugin: how often to walk the whole subnet, even if no change was seen.
+#rediscover: 10min
+
+# Who may query, besides root and ibshared's own user, who may also make changes. "*" is everyone.
+#query_group: ibshare
+# The only user whose plugin is accepted. By default both root and ibshared's own user are.
+#opensm_user: root
+
+# debug, info, warning or error
+#log_level: info

@@ -1,0 +1,162 @@
+#include <fmt/format.h>
+
+#include <nlohmann/json.hpp>
+#include <thread>
+
+#include "cli/change.hpp"
+#include "cli/live_commands.hpp"
+#include "cli/output.hpp"
+#include "policy/reader.hpp"
+
+namespace ibshare::cli {
+namespace {
+
+using Outcome = nlohmann::ordered_json;
+
+void print_generation(const Outcome& outcome) {
+  const std::uint64_t number = outcome.at("generation");
+  if (outcome.at("changed")) {
+    fmt::print("Stored as generation {}.\n", number);
+  } else {
+    fmt::print("Nothing to change: generation {} says the same.\n", number);
+  }
+}
+
+std::string stake_value(const std::string& key, const Outcome& value) {
+  if (value.is_null()) return "none";
+  return key.find("share") != std::string::npos ? percent(value) : fmt::format("{:g}", value.get<double>());
+}
+
+void print_tenant_change(const Outcome& change) {
+  const Outcome& before = change.at("before");
+  const Outcome& after = change.at("after");
+  std::vector<std::string> parts;
+  for (const auto& [key, value] : after.items()) {
+    if (before.is_null() && !value.is_null() && value != 0) {
+      parts.push_back(key + " " + stake_value(key, value));
+    } else if (!before.is_null() && before.at(key) != value) {
+      parts.push_back(
+          fmt::format("{} {} -> {}", key, stake_value(key, before.at(key)), stake_value(key, value)));
+    }
+  }
+  const std::string mark = after.is_null()    ? paint("-", Tone::bad)
+                           : before.is_null() ? paint("+", Tone::good)
+                                              : "~";
+  fmt::print("{} {}{}{}\n", mark, change.at("name").get<std::string>(), parts.empty() ? "" : ": ",
+             fmt::join(parts, ", "));
+}
+
+void print_dry_run(const Outcome& outcome) {
+  for (const std::string warning : outcome.at("warnings")) warn({{}, warning, ""});
+  for (const Outcome& change : outcome.at("tenants")) print_tenant_change(change);
+  if (outcome.at("tenants").empty()) fmt::print("No tenant would change.\n");
+
+  std::map<std::string, std::vector<std::string>> ports_by_parts;
+  for (const Outcome& port : outcome.at("ports")) {
+    const std::vector<std::string> parts = port.at("parts");
+    ports_by_parts[parts.empty() ? "no answer" : fmt::format("{}", fmt::join(parts, ", "))].push_back(
+        port.at("name"));
+  }
+  fmt::print("It would write {} with {}.\n", counted(outcome.at("ports").size(), "port"),
+             counted(outcome.at("sets"), "Set"));
+  for (auto& [parts, names] : ports_by_parts) {
+    constexpr std::size_t named = 3;
+    const std::size_t count = names.size();
+    names.resize(std::min(count, named));
+    fmt::print("  {}: {}{}\n", parts, fmt::join(names, ", "),
+               count > named ? fmt::format(" and {} more", count - named) : "");
+  }
+}
+
+Exit dry_run(const Arguments& arguments, Outcome policy) {
+  const Reply started = ask("dry-run", std::move(policy));
+  if (!started) return started.error();
+  while (true) {
+    Reply outcome = ask("dry-run-result", *started);
+    if (!outcome) return outcome.error();
+    if (!outcome->at("ready")) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(20));
+      continue;
+    }
+    outcome->erase("ready");
+    arguments.json() ? print_json(*outcome) : print_dry_run(*outcome);
+    return Exit::fine;
+  }
+}
+
+Result<Exit> run_apply(const Arguments& arguments) {
+  const std::string file = arguments.text("FILE");
+  IBSHARE_TRY(text, formats::read_text_file(file, formats::max_yaml_bytes));
+  // Here too, so that a slip is reported even when the daemon is down.
+  IBSHARE_CHECK(policy::parse_policy(text, file));
+  Outcome policy{{"file", std::filesystem::absolute(file).lexically_normal()}, {"text", text}};
+  if (arguments.has("--dry-run")) return dry_run(arguments, std::move(policy));
+  return make_change(arguments, "apply", std::move(policy), arguments.has("--wait"), print_generation);
+}
+
+Result<Outcome> generation_field(const Arguments& arguments) {
+  IBSHARE_TRY(number, arguments.integer("N", 1, INT32_MAX, 0));
+  return arguments.has("N") ? Outcome{{"generation", number}} : Outcome();
+}
+
+void print_history(const Outcome& history) {
+  Table table({"", ">GENERATION", "CREATED", "BY", "CAUSE", ">TENANTS", "FILE"});
+  for (const Outcome& generation : history.at("generations")) {
+    if (generation.contains("policy")) return fmt::print("{}", generation.at("policy").get<std::string>());
+    const Outcome& sls = generation.at("sls");
+    table.add({generation.at("generation") == history.at("current") ? "*" : "",
+               generation.at("generation").dump(), local_time(generation.at("created")),
+               generation.at("user").get<std::string>(), generation.at("cause").get<std::string>(),
+               std::to_string(sls.size() - sls.count("default")), generation.at("file").get<std::string>()});
+  }
+  fmt::print("{}", history.at("generations").empty() ? "No generation is stored.\n" : table.text());
+}
+
+}  // namespace
+
+Command apply_command() {
+  return {"apply",
+          "Put a policy in force, as a new generation",
+          {{"FILE", "", "The policy", true},
+           {"--dry-run", "", "Show what would change, and change nothing"},
+           wait_option,
+           timeout_option,
+           json_option},
+          run_apply,
+          "ibshare apply policy.yaml --wait"};
+}
+
+Command history_command() {
+  return {"history",
+          "List the stored generations, or print one's policy",
+          {{"N", "", "A generation"}, json_option},
+          [](const Arguments& arguments) -> Result<Exit> {
+            IBSHARE_TRY(fields, generation_field(arguments));
+            return ask_and_print(arguments, "history", fields, print_history);
+          },
+          "diff <(ibshare history 3) <(ibshare history 4)"};
+}
+
+Command rollback_command() {
+  return {"rollback",
+          "Put an earlier generation's policy in force again",
+          {{"N", "", "The generation (default: the one before the current)"},
+           wait_option,
+           timeout_option,
+           json_option},
+          [](const Arguments& arguments) -> Result<Exit> {
+            IBSHARE_TRY(fields, generation_field(arguments));
+            return make_change(arguments, "rollback", fields, arguments.has("--wait"), print_generation);
+          }};
+}
+
+Command restore_command() {
+  return {"restore",
+          "Put back what the ports held before IBShare, and stop managing",
+          {{"--wait", "", "Accepted for symmetry: restore always waits"}, timeout_option, json_option},
+          [](const Arguments& arguments) {
+            return make_change(arguments, "restore", {}, true, print_generation);
+          }};
+}
+
+}  // namespace ibshare::cli

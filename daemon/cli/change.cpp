@@ -1,0 +1,109 @@
+#include "cli/change.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+#include <thread>
+
+#include "cli/output.hpp"
+#include "formats/text.hpp"
+#include "formats/values.hpp"
+
+namespace ibshare::cli {
+namespace {
+
+using Progress = nlohmann::ordered_json;
+
+bool nothing_will_be_written(const Progress& progress) {
+  const auto blocks = [](const Progress& finding) { return finding.at("blocks_writes").get<bool>(); };
+  return progress.at("state") == "standby" || std::ranges::any_of(progress.at("findings"), blocks);
+}
+
+// Ports that fail are tried every period, which is no progress: only new records count.
+class Headway {
+ public:
+  bool made(const Progress& progress) {
+    const std::size_t done = progress.at("done");
+    const std::size_t unconfirmed = progress.at("ports_unconfirmed");
+    const bool better = done > most_done_ || (unconfirmed > 0 && unconfirmed < fewest_unconfirmed_);
+    // A sync has several stages, and each counts from zero.
+    most_done_ = unconfirmed == 0 ? done : std::max(most_done_, done);
+    if (unconfirmed > 0) fewest_unconfirmed_ = std::min(fewest_unconfirmed_, unconfirmed);
+    return better;
+  }
+
+ private:
+  std::size_t most_done_ = 0;
+  std::size_t fewest_unconfirmed_ = SIZE_MAX;
+};
+
+Reply await_ports(Duration patience) {
+  using namespace std::chrono_literals;
+  const bool terminal = isatty(STDERR_FILENO) != 0;
+  const TimePoint start = std::chrono::steady_clock::now();
+  TimePoint moved = start;
+  Headway headway;
+  while (true) {
+    Reply progress = ask("progress", {});
+    if (!progress) return progress;
+    const TimePoint now = std::chrono::steady_clock::now();
+    if (headway.made(*progress)) moved = now;
+    const bool confirmed = progress->at("confirmed");
+    const bool over = confirmed || nothing_will_be_written(*progress) || now - moved > patience;
+    if (terminal && now - start > 500ms) {
+      const std::string line =
+          fmt::format("Writing: {} of {}", progress->at("done").dump(), progress->at("total").dump());
+      fmt::print(stderr, "\r\033[K{}", over ? "" : line);
+    }
+    if (over) return confirmed ? progress : ask("progress", {{"ports", true}});
+    // The wait adds at most a fiftieth to the time taken.
+    std::this_thread::sleep_for(std::clamp<Duration>((now - start) / 50, 2ms, 100ms));
+  }
+}
+
+void print_unconfirmed(const Progress& progress) {
+  constexpr std::size_t listed = 20;
+  const std::size_t count = progress.at("ports_unconfirmed");
+  fmt::print(stderr, "The change is stored, but {}; the state is {}.\n",
+             count > 0 ? counted(count, "port has", "ports have") + " not confirmed it"
+                       : "it has not reached the ports",
+             progress.at("state").get<std::string>());
+  const Progress& ports = progress.at("unconfirmed");
+  for (std::size_t i = 0; i < std::min(listed, ports.size()); ++i) {
+    fmt::print(stderr, "  {}: {}\n", ports[i].at("name").get<std::string>(),
+               ports[i].at("why").get<std::string>());
+  }
+  if (count > listed) fmt::print(stderr, "  and {} more\n", count - listed);
+  fmt::print(stderr, "{}", findings_text(progress.at("findings")));
+}
+
+}  // namespace
+
+Result<Exit> make_change(const Arguments& arguments, const std::string& command,
+                         nlohmann::ordered_json fields, bool wait,
+                         const std::function<void(const nlohmann::ordered_json&)>& print) {
+  IBSHARE_TRY(patience, arguments.as("--timeout", formats::parse_duration, "15s"));
+  Reply reply = ask(command, std::move(fields));
+  if (!reply) return reply.error();
+  if (!arguments.json()) {
+    for (const std::string warning : reply->value("warnings", Progress::array())) warn({{}, warning, ""});
+    print(*reply);
+    std::fflush(stdout);
+  }
+  bool confirmed = true;
+  if (wait) {
+    const Reply progress = await_ports(patience);
+    if (!progress) return progress.error();
+    confirmed = progress->at("confirmed");
+    for (const char* key : {"confirmed", "state", "ports_unconfirmed", "unconfirmed"})
+      (*reply)[key] = progress->at(key);
+    if (!confirmed) print_unconfirmed(*progress);
+    if (confirmed && !arguments.json()) fmt::print("Every port has confirmed.\n");
+  }
+  if (arguments.json()) print_json(*reply);
+  return confirmed ? Exit::fine : Exit::no;
+}
+
+}  // namespace ibshare::cli

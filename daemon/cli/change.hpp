@@ -1,0 +1,18 @@
+#pragma once
+
+#include "cli/client.hpp"
+
+namespace ibshare::cli {
+
+inline const Option wait_option{"--wait", "",
+                                "Return when every port has confirmed, or list those that have not"};
+inline const Option timeout_option{"--timeout", "TIME",
+                                   "Stop waiting after this long without progress (default 15s)"};
+
+// Asks for a change, prints the result as JSON or through `print`, and with `wait` follows it to the ports.
+// Exit::no if some port has not confirmed.
+Result<Exit> make_change(const Arguments& arguments, const std::string& command,
+                         nlohmann::ordered_json fields, bool wait,
+                         const std::function<void(const nlohmann::ordered_json&)>& print);
+
+}  // namespace ibshare::cli

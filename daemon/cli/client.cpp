@@ -1,0 +1,98 @@
+#include "cli/client.hpp"
+
+#include <fmt/chrono.h>
+#include <poll.h>
+
+#include <climits>
+#include <nlohmann/json.hpp>
+
+#include "cli/output.hpp"
+#include "formats/text.hpp"
+#include "formats/values.hpp"
+#include "wire/socket.hpp"
+
+namespace ibshare::cli {
+namespace {
+
+constexpr int request_version = 1;
+constexpr std::size_t max_reply_bytes = std::size_t{1} << 30;
+
+// The daemon plans before it answers a change, which takes seconds on the largest fabrics.
+Result<Duration> reply_patience() {
+  const char* text = std::getenv("IBSHARE_TIMEOUT");
+  return formats::at({"IBSHARE_TIMEOUT"},
+                     formats::parse_duration(text != nullptr && *text != '\0' ? text : "30s"));
+}
+
+Result<std::string> exchange_line(std::string request, Duration patience) {
+  const auto path = wire::run_dir() / wire::control_socket_name;
+  auto fd = wire::connect_to(path);
+  if (!fd) return fail({path}, fd.error().what, "start ibshared, or set IBSHARE_RUN_DIR to its directory");
+  wire::Connection connection(std::move(*fd));
+  connection.queue(std::move(request));
+  const TimePoint deadline = std::chrono::steady_clock::now() + patience;
+  while (!connection.received().ends_with('\n')) {
+    // The daemon may refuse, and close, before it has read everything: its reply is still there to be read.
+    const bool sending = connection.flush() && connection.unsent() > 0;
+    const auto left =
+        std::chrono::ceil<std::chrono::milliseconds>(deadline - std::chrono::steady_clock::now());
+    pollfd watched{connection.fd(), static_cast<short>(sending ? POLLIN | POLLOUT : POLLIN), 0};
+    if (left.count() <= 0 ||
+        poll(&watched, 1, static_cast<int>(std::min<long>(left.count(), INT_MAX))) == 0) {
+      return fail({path}, "no answer within " + formats::format_duration(patience),
+                  "see whether ibshared is stopped or stuck; a change may still take effect");
+    }
+    if (!connection.receive() || connection.received().size() > max_reply_bytes) {
+      return fail({path}, "ibshared closed the connection without an answer", "see its log");
+    }
+  }
+  return std::string(connection.received());
+}
+
+}  // namespace
+
+Reply ask(const std::string& command, nlohmann::ordered_json fields) {
+  using Json = nlohmann::ordered_json;
+  const auto failed = [](const Error& error, Exit code) { return tl::unexpected(complain(error, code)); };
+  const auto patience = reply_patience();
+  if (!patience) return failed(patience.error(), Exit::bad_input);
+  fields["version"] = request_version;
+  fields["command"] = command;
+  const auto line =
+      exchange_line(fields.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n', *patience);
+  if (!line) return failed(line.error(), Exit::unreachable);
+
+  Json reply = Json::parse(*line, nullptr, false);
+  if (reply.contains("result")) return std::move(reply["result"]);
+  if (!reply.contains("error")) return failed({{}, "the reply is not ibshared's", ""}, Exit::unreachable);
+  const Json& error = reply["error"];
+  return failed({{error.at("file"), error.at("line")}, error.at("what"), error.at("remedy")},
+                error.at("code") == 1 ? Exit::no : Exit::bad_input);
+}
+
+Exit ask_and_print(const Arguments& arguments, const std::string& command, nlohmann::ordered_json fields,
+                   const std::function<void(const nlohmann::ordered_json&)>& print) {
+  const Reply reply = ask(command, std::move(fields));
+  if (!reply) return reply.error();
+  if (arguments.json()) {
+    print_json(*reply);
+  } else {
+    print(*reply);
+  }
+  return Exit::fine;
+}
+
+std::string findings_text(const nlohmann::ordered_json& findings) {
+  std::string text;
+  for (const auto& finding : findings) {
+    const std::string severity = finding.at("severity");
+    const Tone tone = severity == "error" ? Tone::bad : severity == "warning" ? Tone::caution : Tone::faint;
+    const Error detail{{}, finding.at("what"), finding.at("remedy")};
+    text += fmt::format("{} {}\n", paint(severity + ":", tone), paint(detail.text(), Tone::plain));
+  }
+  return text;
+}
+
+std::string local_time(std::int64_t unix_time) { return fmt::format("{:%F %T}", fmt::localtime(unix_time)); }
+
+}  // namespace ibshare::cli

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "cli/command.hpp"
+
+namespace ibshare::cli {
+
+Command status_command();
+Command env_command();
+Command apply_command();
+Command history_command();
+Command rollback_command();
+Command restore_command();
+Command tenant_command();
+
+}  // namespace ibshare::cli

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <variant>
+#include <vector>
+
+#include "apply/writer.hpp"
+#include "service/deployment.hpp"
+#include "wire/messages.hpp"
+
+// The work that needs MADs, as values: the core hands out one job at a time and gets its outcome.
+namespace ibshare::service {
+
+struct ProbeJob {
+  std::shared_ptr<const Site> site;
+  Guid manager_port{};  // the local port to use, unless the configuration names one
+  // Another manager, or the same one restarted: nothing known of the devices holds, and the originals on disk
+  // may be another daemon's.
+  bool start_over = false;
+};
+
+struct Probed {
+  std::shared_ptr<const Site> site;  // the job's own if the survey is unchanged
+  std::vector<Error> damage;         // of the stored originals
+};
+
+struct SyncJob {
+  std::shared_ptr<const Site> site;
+  std::optional<Settings> settings;  // none: restore the originals
+  std::vector<wire::PortName> rewritten;
+  std::size_t read_back_mads = 0;
+};
+
+struct Synced {
+  apply::SyncReport report;
+};
+
+struct PreviewJob {
+  std::shared_ptr<const Deployment> deployment;
+};
+
+struct Previewed {
+  std::vector<apply::Change> changes;
+};
+
+// Without the plugin: does what it would do in one period.
+struct WatchJob {
+  std::shared_ptr<const Site> site;  // null: no counters are wanted
+  wire::Collect collect;
+};
+
+struct Watched {
+  bool manager_changed = false;
+  std::vector<wire::Message> messages;
+};
+
+using Job = std::variant<ProbeJob, SyncJob, PreviewJob, WatchJob>;
+
+struct Outcome {
+  // An error means that the local port could not be used.
+  std::variant<Error, Probed, Synced, Previewed, Watched> result;
+  mad::Counts mads;  // totals since the daemon started
+  Duration took{};
+};
+
+}  // namespace ibshare::service
