@@ -1,6 +1,7 @@
 #include "control/adapters.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "control/caps.hpp"
@@ -18,16 +19,46 @@ void AdapterTuner::follow_cap(const Model& model, const Flow& flow) {
   cap = {next, next != cap.delay};
 }
 
+// A ceiling errs on the high side, unlike a cap: the delay is taken for a gap until the port shows otherwise.
+AdapterTuner::Trim AdapterTuner::next_trim(const Model& model, const Readings& readings, const Flow& flow,
+                                           Gbps ceiling) {
+  const Gbps limiters = static_cast<double>(std::max<std::size_t>(flow.sls.count(), 1));
+  const Gbps full = limiters * model.subnet.fabric[flow.port].link.gbps();
+  const auto found = trims_.find(flow.key());
+  const Trim before = found == trims_.end() ? Trim{.just_changed = true} : found->second;
+  if (!before.just_changed && readings.fresh(flow.port) && flow.gbps > 1.01 * full / (before.delay + 1)) {
+    takes_intervals_.insert(flow.port);
+  }
+  if (std::abs(ceiling - before.ceiling) < 0.01 * ceiling) ceiling = before.ceiling;
+  const double gap = takes_intervals_.contains(flow.port) ? 0 : 1;
+  const double delay = std::max(0.0, std::floor((full / ceiling - gap) * 8) / 8);
+  return {ceiling, delay, delay != before.delay};
+}
+
 void AdapterTuner::tune(const Model& model, const Readings& readings, std::span<const Flow> flows,
                         const SenderMemories& memories, Settings& settings) {
-  std::vector<PortId> ports;
+  std::map<Flow::Key, Trim> trims;
   for (const Flow& flow : flows) {
     if (!model.plan.settings.adapters[flow.port]) continue;
     if (readings.fresh(flow.port)) follow_cap(model, flow);
-    if (caps_.contains(flow.key())) ports.push_back(flow.port);
+    if (const auto ceiling = memories.at(flow.key()).ceiling)
+      trims[flow.key()] = next_trim(model, readings, flow, *ceiling);
   }
+  trims_ = std::move(trims);
+  update_settings(model, memories, settings);
+}
+
+void AdapterTuner::leave_caps(const Model& model, Settings& settings) && {
+  trims_.clear();
+  changed_.clear();
+  update_settings(model, {}, settings);
+}
+
+void AdapterTuner::update_settings(const Model& model, const SenderMemories& memories, Settings& settings) {
+  std::vector<PortId> ports;
+  for (const auto& entry : caps_) ports.push_back(entry.first.first);
   for (const auto& [key, memory] : memories) {
-    if (memory.timer) ports.push_back(key.first);
+    if (memory.timer || trims_.contains(key)) ports.push_back(key.first);
   }
   for (const auto& entry : changed_) ports.push_back(entry.first);
   std::ranges::sort(ports);
@@ -43,6 +74,9 @@ void AdapterTuner::tune(const Model& model, const Readings& readings, std::span<
         throttles[i].timer = memory->second.timer.value_or(throttles[i].timer);
       }
       if (const auto cap = caps_.find(key); cap != caps_.end()) throttles[i].least_delay = cap->second.delay;
+      if (const auto trim = trims_.find(key); trim != trims_.end()) {
+        throttles[i].least_delay = std::max(throttles[i].least_delay, trim->second.delay);
+      }
     }
     if (throttles == resting) {
       changed_.erase(port);

@@ -44,6 +44,17 @@ void Contention::allocate(const Model& model) {
   }
 }
 
+std::vector<PortId> Contention::hops_before(User user) const {
+  const std::vector<Flow::Hop>& hops = flows[user.flow].hops;
+  const PortId root = roots[senders[user.flow].uses[user.use].link].port;
+  const int depth = std::ranges::find(hops, root, &Flow::Hop::port)->depth;
+  std::vector<PortId> before;
+  for (const Flow::Hop& hop : hops) {
+    if (hop.depth < depth) before.push_back(hop.port);
+  }
+  return before;
+}
+
 Gbps guarantee_at(const Model& model, const Root& root, TenantId tenant) {
   const plan::Claim* claim = model.plan.links[root.port]->find(tenant);
   return claim == nullptr ? 0 : claim->guarantee * root.capacity / model.subnet.fabric[root.port].link.gbps();

@@ -7,6 +7,9 @@
 
 namespace ibshare::control {
 
+// Periods without contention after which a device goes back to the plan's settings.
+inline constexpr int periods_until_rest = 10;
+
 // One period's flows against its roots. `senders` and `grants` run parallel to `flows`, and `users` to
 // `roots`; a sender's uses index the roots.
 struct Contention {
@@ -21,6 +24,9 @@ struct Contention {
   void allocate(const Model& model);
 
   [[nodiscard]] double fraction(User user) const { return senders[user.flow].uses[user.use].fraction; }
+
+  // The links that a flow takes on its way to a root.
+  [[nodiscard]] std::vector<PortId> hops_before(User user) const;
 
   std::span<const Flow> flows;
   std::span<const Root> roots;

@@ -25,10 +25,12 @@ struct Controller::State {
     });
     for (auto& [key, memory] : memories) {
       memory.periods_uncontended = std::min(memory.periods_uncontended, periods_until_rest) + 1;
-      // An idle sender keeps its timer for a while, in case it comes back to the same company.
-      if (!std::ranges::binary_search(flows, key, {}, &Flow::key)) {
-        memory = {.timer = memory.timer, .periods_uncontended = memory.periods_uncontended};
-      }
+      if (std::ranges::binary_search(flows, key, {}, &Flow::key)) continue;
+      // An idle sender keeps its timer for a while, in case it comes back to the same company. A guaranteed
+      // one may come back to any.
+      const bool guaranteed = model.policy.tenants[key.second].guaranteed();
+      memory = {.timer = guaranteed ? std::nullopt : memory.timer,
+                .periods_uncontended = memory.periods_uncontended};
     }
     std::vector<SenderMemory*> out;
     for (const Flow& flow : flows) out.push_back(&memories[flow.key()]);
@@ -42,7 +44,7 @@ struct Controller::State {
   Sightings sightings;
   RootFinder roots;
   SenderMemories memories;
-  TimerTuner timers;
+  Pricer pricer;
   AdapterTuner adapters;
   LaneTuner lanes;
   Reporter reporter;
@@ -65,15 +67,20 @@ void Controller::step(const Sweep& sweep) {
 
   adjust_gains(s.model, s.readings, contention, memories);
   for (SenderMemory* memory : memories) memory->settling = std::max(0, memory->settling - 1);
-  s.timers.tune(s.model, s.readings, contention, memories, s.settings);
+  tune_timers(s.model, s.readings, contention, memories, s.pricer, s.settings);
+  s.lanes.tune(s.model, contention, memories, s.settings);
   s.adapters.tune(s.model, s.readings, flows, s.memories, s.settings);
-  s.lanes.tune(s.model, contention, s.settings);
 
   s.watch = choose_watch_list(s.model, s.readings, s.sightings, contention, s.roots.suspects());
   s.reporter.update(s.model, s.readings, contention, memories, s.roots.loads());
 }
 
 const Settings& Controller::settings() const { return state_->settings; }
+Settings Controller::settings_to_leave() const {
+  Settings settings = state_->model.plan.settings;
+  AdapterTuner(state_->adapters).leave_caps(state_->model, settings);
+  return settings;
+}
 const WatchList& Controller::watch_list() const { return state_->watch; }
 const Report& Controller::report() const { return state_->reporter.report; }
 

@@ -21,6 +21,8 @@ class Controller {
 
   // The plan's own settings until a step finds contention.
   [[nodiscard]] const Settings& settings() const;
+  // What is safe with nobody watching: the plan's own settings, with the caps as they have been learnt.
+  [[nodiscard]] Settings settings_to_leave() const;
   [[nodiscard]] const WatchList& watch_list() const;
   [[nodiscard]] const Report& report() const;
 

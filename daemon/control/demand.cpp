@@ -44,6 +44,21 @@ bool cc_reaches(const Model& model, const Contention& contention, std::size_t fl
          });
 }
 
+// Acts on the senders' pooled evidence if it lies outside the dead band: `least_error`, or `sigmas` times
+// what the count of marks leaves to chance.
+void correct(std::span<SenderMemory* const> senders, double least_error, double sigmas) {
+  constexpr double ample_marks = 2e5;  // beyond this, a long calm would hide a change
+  Evidence pooled;
+  for (const SenderMemory* sender : senders) pooled += sender->evidence;
+  if (pooled.marks <= 0) return;
+  const double error = std::log(pooled.measured / pooled.expected);
+  const bool real = std::abs(error) > std::max(least_error, sigmas / std::sqrt(pooled.marks));
+  for (SenderMemory* sender : senders) {
+    if (real) sender->gain = std::clamp(sender->gain * std::exp(-0.7 * error), least_gain, most_gain);
+    if (real || pooled.marks > ample_marks) sender->evidence = {};
+  }
+}
+
 }  // namespace
 
 void judge_demand(const Model& model, const Readings& readings, Contention& contention,
@@ -94,34 +109,28 @@ void adjust_gains(const Model& model, const Readings& readings, const Contention
     const SenderMemory& memory = *memories[index];
     const auto bottleneck = contention.grants[index].bottleneck;
     if (!bottleneck || !memory.wants_more || memory.offer <= 0 || memory.settling > 0) continue;
-    if (!readings.fresh(flow.port)) continue;
+    if (!readings.fresh(flow.port) || memory.ceiling) continue;
     groups[{*bottleneck, lanes_of(model, flow, contention.roots[*bottleneck].port).to_ulong()}].push_back(
         index);
   }
 
   for (const auto& [where, group] : groups) {
-    if (group.size() < 2) continue;
     Gbps measured = 0;
     Gbps offered = 0;
     for (const std::size_t index : group) {
       measured += contention.flows[index].gbps;
-      offered += memories[index]->offer;
+      offered += memories[index]->offer * memories[index]->rounding;
     }
+    std::map<TenantId, std::vector<SenderMemory*>> tenants;
     for (const std::size_t index : group) {
       SenderMemory& memory = *memories[index];
-      memory.sum_measured += contention.flows[index].gbps;
-      memory.sum_expected += memory.offer * measured / offered;
-      memory.marks += marks_a_period(memory, readings);
-      // The dead band: what the count of marks leaves to chance, and what a whole-number timer cannot mend.
-      const double error = std::log(memory.sum_measured / memory.sum_expected);
-      const double band = std::max({0.015, 3.5 / std::sqrt(memory.marks), 0.5 / memory.timer.value_or(1)});
-      if (std::abs(error) > band) {
-        memory.gain = std::clamp(memory.gain * std::exp(-0.7 * error), least_gain, most_gain);
-        memory.restart_evidence();
-      } else if (memory.marks > 1e5) {
-        memory.restart_evidence();  // or a long calm would hide a change
-      }
+      memory.evidence += {contention.flows[index].gbps, memory.offer * memory.rounding * measured / offered,
+                          marks_a_period(memory, readings)};
+      // Senders are many, so each needs stronger evidence than a tenant if chance is to cause few writes.
+      correct(memories.subspan(index, 1), 0.04, 4);
+      tenants[contention.flows[index].tenant].push_back(&memory);
     }
+    for (const auto& entry : tenants) correct(entry.second, 0.012, 2.7);
   }
 }
 

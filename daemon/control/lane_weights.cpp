@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
-#include "control/timers.hpp"
 #include "plan/table_search.hpp"
 
 namespace ibshare::control {
@@ -13,7 +13,8 @@ namespace {
 struct LaneTraffic {
   double measured = 0;
   double granted = 0;
-  bool held = false;  // this link is the bottleneck of one of its flows
+  bool held = false;      // this link is the bottleneck of one of its flows
+  bool throttled = true;  // and CC reaches all of those
 };
 
 std::vector<LaneTraffic> traffic_by_lane(const Model& model, const Contention& contention, std::size_t root) {
@@ -27,7 +28,9 @@ std::vector<LaneTraffic> traffic_by_lane(const Model& model, const Contention& c
       if (!taken[lane]) continue;
       lanes[lane].measured += part * flow.gbps;
       lanes[lane].granted += part * contention.grants[user.flow].rate;
-      lanes[lane].held |= contention.grants[user.flow].bottleneck == root;
+      if (contention.grants[user.flow].bottleneck != root) continue;
+      lanes[lane].held = true;
+      lanes[lane].throttled &= plan::can_throttle(model.subnet.capabilities[flow.port]);
     }
   }
   return lanes;
@@ -50,66 +53,117 @@ double table_error(const VlArbTable& table, std::span<const plan::LaneWish> wish
   return worst;
 }
 
-}  // namespace
-
-void LaneTuner::tune_link(const Model& model, const Contention& contention, std::size_t root,
-                          LinkMemory& memory, std::shared_ptr<const LaneTables>& tables) {
-  const PortId port = contention.roots[root].port;
-  const plan::LinkPlan& planned = *model.plan.links[port];
-  const std::vector<LaneTraffic> traffic = traffic_by_lane(model, contention, root);
-
+void learn_yields(std::span<const LaneTraffic> traffic, const VlArbTable& table,
+                  LaneTuner::LinkMemory& memory) {
   std::bitset<sl_count> held;
+  for (std::size_t lane = 0; lane < traffic.size(); ++lane) held[lane] = traffic[lane].held;
+  if (held != memory.held_lanes) memory = {.held_lanes = held};
+  if (++memory.periods_unchanged <= 2) return;
+
+  const std::bitset<sl_count> arbitrated = held & ~memory.trimmed_lanes;
   double measured = 0;
   double weighed = 0;
   for (std::size_t lane = 0; lane < traffic.size(); ++lane) {
-    held[lane] = traffic[lane].held;
-    measured += held[lane] ? traffic[lane].measured : 0;
-    weighed += held[lane] ? plan::table_share(tables->low, static_cast<Vl>(lane)) : 0;
+    measured += arbitrated[lane] ? traffic[lane].measured : 0;
+    weighed += arbitrated[lane] ? plan::table_share(table, static_cast<Vl>(lane)) : 0;
   }
-  if (held != memory.held_lanes) memory = {.held_lanes = held};
-
-  std::vector<plan::LaneWish> wishes = planned.lanes;
   for (std::size_t lane = 0; lane < traffic.size(); ++lane) {
-    plan::LaneWish& wish = wishes[lane];
-    wish.idle = !held[lane];
-    if (wish.idle) {
-      // Room to grow, which is how a lane that wants more gets noticed.
-      const double load = traffic[lane].granted;
-      wish.floor = std::max(wish.floor, std::min(1.3 * load, load + (1 - load) / 8));
-      continue;
-    }
-    double& log_yield = memory.log_yield[lane];
-    if (memory.periods_unchanged > 1) {
-      const double seen =
-          traffic[lane].measured / measured * weighed / plan::table_share(tables->low, wish.vl);
-      log_yield += 0.5 * (std::clamp(std::log(seen), -0.3, 0.3) - log_yield);
-    }
-    wish.share = std::max(traffic[lane].granted, 1e-4) / std::exp(log_yield);
-  }
-
-  // The dead band: a table stays until another is clearly better, and the plan's own is preferred.
-  constexpr double worthwhile = 0.004;
-  ++memory.periods_unchanged;
-  const double present = table_error(tables->low, wishes);
-  if (present < worthwhile) return;
-  VlArbTable best = plan::best_table(wishes, model.subnet.capabilities[port].low_entries);
-  const double least = table_error(best, wishes);
-  if (present < least + worthwhile) return;
-  memory.periods_unchanged = 0;
-  if (table_error(planned.tables->low, wishes) < least + worthwhile / 2) {
-    tables = planned.tables;
-  } else {
-    tables = std::make_shared<const LaneTables>(LaneTables{.low = std::move(best), .sl2vl = tables->sl2vl});
+    if (!arbitrated[lane]) continue;
+    const double seen =
+        traffic[lane].measured / measured * weighed / plan::table_share(table, static_cast<Vl>(lane));
+    memory.log_yield[lane] += 0.5 * (std::clamp(std::log(seen), -0.3, 0.3) - memory.log_yield[lane]);
   }
 }
 
-void LaneTuner::tune(const Model& model, const Contention& contention, Settings& settings) {
+std::vector<plan::LaneWish> wishes_for(std::span<const LaneTraffic> traffic, const plan::LinkPlan& planned,
+                                       const LaneTuner::LinkMemory& memory) {
+  std::vector<plan::LaneWish> wishes = planned.lanes;
+  for (std::size_t lane = 0; lane < traffic.size(); ++lane) {
+    plan::LaneWish& wish = wishes[lane];
+    const double load = traffic[lane].granted;
+    wish.idle = !traffic[lane].held;
+    if (wish.idle) {
+      // Room to grow, which is how a lane that wants more gets noticed.
+      wish.floor = std::max(wish.floor, std::min(1.3 * load, load + (1 - load) / 8));
+    } else {
+      wish.share = std::max(load, 1e-4) / std::exp(memory.log_yield[lane]);
+    }
+  }
+  return wishes;
+}
+
+// The dead band: a table stays until another is clearly better, and the plan's own is preferred.
+std::shared_ptr<const LaneTables> better_tables(std::span<const plan::LaneWish> wishes,
+                                                const LaneTables& present, const plan::LinkPlan& planned,
+                                                int entries) {
+  constexpr double worthwhile = 0.004;
+  const double error = table_error(present.low, wishes);
+  if (error < worthwhile) return nullptr;
+  VlArbTable best = plan::best_table(wishes, entries);
+  const double least = table_error(best, wishes);
+  if (error < least + worthwhile) return nullptr;
+  if (table_error(planned.tables->low, wishes) < least + worthwhile / 2) return planned.tables;
+  return std::make_shared<const LaneTables>(LaneTables{.low = std::move(best), .sl2vl = present.sl2vl});
+}
+
+// Trims the lane with the largest excess until the others come out near their grants.
+std::bitset<sl_count> lanes_to_trim(std::span<const LaneTraffic> traffic, const VlArbTable& table,
+                                    const plan::LinkPlan& planned, const LaneTuner::LinkMemory& memory) {
+  const double leeway = memory.trimmed_lanes.any() ? 0.6 : 1;
+  const auto weight = [&](std::size_t lane) {
+    return plan::table_share(table, static_cast<Vl>(lane)) * std::exp(memory.log_yield[lane]);
+  };
+  for (std::bitset<sl_count> trimmed;;) {
+    double granted = 0;
+    double weights = 0;
+    for (std::size_t lane = 0; lane < traffic.size(); ++lane) {
+      if (!traffic[lane].held || trimmed[lane]) continue;
+      granted += traffic[lane].granted;
+      weights += weight(lane);
+    }
+    bool missed = false;
+    std::pair<double, std::size_t> fattest{1, 0};
+    for (std::size_t lane = 0; lane < traffic.size(); ++lane) {
+      if (!traffic[lane].held || trimmed[lane]) continue;
+      const double due = traffic[lane].granted;
+      const double given = granted * weight(lane) / weights;
+      const bool spare_above_floor = given > due && due < 1.1 * planned.lanes[lane].floor + 0.01;
+      missed |= std::abs(given - due) > leeway * (spare_above_floor ? 0.03 : std::max(0.008, 0.022 * due));
+      if (traffic[lane].throttled) fattest = std::max(fattest, {given / due, lane});
+    }
+    if (!missed || fattest.first <= 1.001) return trimmed;
+    trimmed.set(fattest.second);
+  }
+}
+
+}  // namespace
+
+void LaneTuner::tune(const Model& model, const Contention& contention,
+                     std::span<SenderMemory* const> memories, Settings& settings) {
   for (auto& entry : links_) ++entry.second.periods_uncontended;
+  for (SenderMemory* memory : memories) memory->ceiling.reset();
   for (std::size_t root = 0; root < contention.roots.size(); ++root) {
     const PortId port = contention.roots[root].port;
-    if (!contention.binding[root] || model.plan.links[port]->lanes.size() < 2) continue;
-    links_[port].periods_uncontended = 0;
-    tune_link(model, contention, root, links_[port], settings.lanes[port]);
+    const plan::LinkPlan& planned = *model.plan.links[port];
+    if (!contention.binding[root] || planned.lanes.size() < 2) continue;
+    LinkMemory& memory = links_[port];
+    memory.periods_uncontended = 0;
+    std::shared_ptr<const LaneTables>& tables = settings.lanes[port];
+    const std::vector<LaneTraffic> traffic = traffic_by_lane(model, contention, root);
+    learn_yields(traffic, tables->low, memory);
+    const int entries = model.subnet.capabilities[port].low_entries;
+    if (auto better = better_tables(wishes_for(traffic, planned, memory), *tables, planned, entries)) {
+      tables = std::move(better);
+      memory.periods_unchanged = 0;
+    }
+    const std::bitset<sl_count> trimmed = lanes_to_trim(traffic, tables->low, planned, memory);
+    if (std::exchange(memory.trimmed_lanes, trimmed) != trimmed) memory.periods_unchanged = 0;
+    for (const Contention::User user : contention.users[root]) {
+      const plan::Grant& grant = contention.grants[user.flow];
+      if (grant.bottleneck != root || (lanes_of(model, contention.flows[user.flow], port) & ~trimmed).any())
+        continue;
+      memories[user.flow]->ceiling = std::max(grant.rate, 2 * idle_gbps);
+    }
   }
   std::erase_if(links_, [&](const auto& entry) {
     if (entry.second.periods_uncontended <= periods_until_rest) return false;

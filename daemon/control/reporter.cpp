@@ -45,11 +45,9 @@ void describe_tree(RootReport& out, const Contention& contention, std::size_t ro
   std::set<PortId> branches;
   std::set<std::size_t> causes;
   for (const Contention::User user : contention.users[root]) {
-    const Flow& flow = contention.flows[user.flow];
-    const int root_depth = std::ranges::find(flow.hops, out.port, &Flow::Hop::port)->depth;
     causes.insert(user.flow);
-    for (const Flow::Hop& hop : flow.hops) {
-      if (hop.depth < root_depth && waiting.contains(hop.port)) branches.insert(hop.port);
+    for (const PortId port : contention.hops_before(user)) {
+      if (waiting.contains(port)) branches.insert(port);
     }
   }
   std::set<TenantId> victims;

@@ -7,6 +7,19 @@
 
 namespace ibshare::control {
 
+// Sums over senders and periods.
+struct Evidence {
+  Gbps measured = 0;
+  Gbps expected = 0;
+  double marks = 0;
+
+  void operator+=(const Evidence& more) {
+    measured += more.measured;
+    expected += more.expected;
+    marks += more.marks;
+  }
+};
+
 // What the loop remembers of one flow from period to period.
 struct SenderMemory {
   bool wants_more = false;
@@ -21,12 +34,11 @@ struct SenderMemory {
 
   // Corrects the timer for what the control law does not know of.
   double gain = 1;
-  // Since the gain last changed.
-  Gbps sum_measured = 0;
-  Gbps sum_expected = 0;
-  double marks = 0;
+  double rounding = 1;  // what its whole-number timer gives, as a part of its offer
+  Evidence evidence;    // since the gain last changed
 
-  void restart_evidence() { sum_measured = sum_expected = marks = 0; }
+  // A limit on its rate, where its lane's weight cannot be made small enough.
+  std::optional<Gbps> ceiling;
 };
 
 using SenderMemories = std::map<Flow::Key, SenderMemory>;

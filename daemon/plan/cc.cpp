@@ -15,15 +15,11 @@ CcTableEntry entry_for_delay(double delay) {
 
 double delay_of(CcTableEntry entry) { return static_cast<double>(entry.multiplier) / (1 << entry.shift); }
 
-CcTable geometric_table(std::size_t entries) {
-  // The logarithm of the slow-down. Steps grow from 3.5% to 10%: a fast sender's step is felt by the whole
-  // link, and a slow one needs to get down the table quickly.
-  constexpr double first_slope = 4.445;
-  const double last = std::log(4096.0);
+CcTable quadratic_table(std::size_t entries) {
   CcTable table;
   for (std::size_t index = 0; index < entries; ++index) {
-    const double x = static_cast<double>(index) / static_cast<double>(entries - 1);
-    const double delay = std::expm1(first_slope * x + (last - first_slope) * x * x);
+    const double root = 1 - static_cast<double>(index) / static_cast<double>(entries);
+    const double delay = 1 / (root * root) - 1;
     table.push_back(entry_for_delay(std::floor(delay * 8) / 8));
   }
   return table;
@@ -40,7 +36,7 @@ const AdapterCcBuilder::CappedTable& AdapterCcBuilder::table_with(const std::vec
   if (capped.table) return capped;
 
   // Each cap gets an entry of exactly its delay, in place of the nearest below.
-  CcTable table = geometric_table(entries);
+  CcTable table = quadratic_table(entries);
   std::size_t index = 0;
   for (const double delay : delays) {
     index = std::min(index + 1, entries - 1);
@@ -77,8 +73,8 @@ AdapterCc AdapterCcBuilder::build(std::span<const Throttle> throttles, std::size
 }
 
 SwitchCc resting_switch_cc(const Fabric& fabric, NodeId node) {
-  // Marking from a quarter of the buffer leaves room for the queue to swing without emptying or blocking.
-  constexpr std::uint8_t threshold = 12;
+  // Marking from 3/16 of the buffer leaves room for the queue to swing without emptying or blocking.
+  constexpr std::uint8_t threshold = 13;
   // One mark in this time on the slowest link can hold a few dozen senders at their resting timers.
   constexpr double seconds_a_mark = 3e-6;
   SwitchCc settings{.threshold = threshold};

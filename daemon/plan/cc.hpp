@@ -23,8 +23,9 @@ inline bool can_throttle(const PortCapabilities& adapter) {
 CcTableEntry entry_for_delay(double delay);
 double delay_of(CcTableEntry entry);
 
-// Delays that lower the rate by a few percent a step, from none down to 1/4096 of the line.
-CcTable geometric_table(std::size_t entries);
+// Delays under which the rate falls with the square of the distance to the table's end. A fast sender, whose
+// every step the whole link feels, moves 2% at a time, and a slow one gets down the table quickly.
+CcTable quadratic_table(std::size_t entries);
 
 // The delay that holds a port to `cap` whether the device takes it as a gap or as an interval.
 double safe_cap_delay(Gbps cap, Gbps line);

@@ -82,6 +82,10 @@ void plan_cc(Plan& plan, const policy::Policy& policy, const policy::Membership&
     const TenantId outer = outermost(policy, id);
     plan.tenants[id].resting_timer =
         resting_timer(policy.tenants[outer], members.ports[outer].size(), top_weight);
+    // Its lane holds its guarantee from the first microsecond, if CC leaves that lane full.
+    if (policy.tenants[id].guaranteed() && plan.tenants[id].enforcement == Enforcement::hardware) {
+      plan.tenants[id].resting_timer = 4;
+    }
     plan.tenants[id].cap = cap_of(policy, id);
   }
 
@@ -129,8 +133,8 @@ Result<Plan> make_plan(const policy::Policy& policy, const policy::Membership& m
   for (const auto& link : plan.links) plan.settings.lanes.push_back(link ? link->tables : nullptr);
   plan.settings.adapters.resize(plan.links.size());
   plan.settings.switches.resize(subnet.fabric.nodes().size());
-  plan_cc(plan, policy, members, subnet);
   assess(plan, policy, members, subnet);
+  plan_cc(plan, policy, members, subnet);
   return plan;
 }
 

@@ -1,0 +1,137 @@
+#include "control/prices.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <unordered_map>
+
+namespace ibshare::control {
+namespace {
+
+using Users = std::vector<const Throttled*>;
+
+// Short timers mean many marks and so little scatter, but they round coarsely and shake the queue.
+constexpr double heaviest_timer = 10;
+// The part of the time that a root should spend over its threshold. More keeps the link fuller, but lets the
+// queue back up into the links before it, which matters where bystanders use those.
+constexpr double duty_alone = 0.7;
+constexpr double duty_among_bystanders = 0.53;
+
+// The price that gives a root's heaviest held sender the timer that we like.
+double ideal_price(const Users& users) {
+  double heaviest = 0;
+  for (const Throttled* user : users) {
+    double roots = 0;
+    for (const plan::Sender::Use& use : user->priced) roots += use.fraction;
+    if (user->held) heaviest = std::max(heaviest, user->packets_per_tick * roots);
+  }
+  return heaviest > 0 ? std::min(1.0, 1 / (heaviest_timer * heaviest)) : 1;
+}
+
+// Returns the ceiling that results.
+double set_marking_rate(double wanted_ceiling, std::shared_ptr<const SwitchCc>& settings) {
+  const double present = 1.0 / (settings->marking_rate + 1);
+  if (std::abs(std::log(present / wanted_ceiling)) < 0.25) return present;
+  SwitchCc changed = *settings;
+  changed.marking_rate =
+      static_cast<std::uint16_t>(std::clamp(std::round(1 / wanted_ceiling) - 1, 1.0, 65535.0));
+  if (changed != *settings) settings = std::make_shared<const SwitchCc>(changed);
+  return 1.0 / (changed.marking_rate + 1);
+}
+
+// The part of the traffic that whole-number timers would misplace.
+double rounding_error(const Users& users, std::span<const Price> prices) {
+  Gbps misplaced = 0;
+  Gbps total = 0;
+  for (const Throttled* user : users) {
+    if (!user->held) continue;
+    double path_price = 0;
+    for (const plan::Sender::Use& use : user->priced)
+      path_price += use.fraction * prices[use.link].probability;
+    const double timer = 1 / (user->packets_per_tick * path_price);
+    misplaced += user->offer * std::abs(std::round(timer) - timer) / timer;
+    total += user->offer;
+  }
+  return total > 0 ? misplaced / total : 0;
+}
+
+// Any price near the ideal will do, so take the one at which the timers come out most nearly whole.
+void fit_price(const Users& users, std::span<Price> prices, std::size_t root, double ideal) {
+  constexpr double worthwhile = 0.005;
+  double& price = prices[root].probability;
+  double best = price;
+  double least = rounding_error(users, prices) - worthwhile;
+  for (int step = -24; step <= 24 && least > 0; ++step) {
+    price = ideal * std::exp(0.005 * step);
+    if (const double error = rounding_error(users, prices); error < least) {
+      least = error;
+      best = price;
+    }
+  }
+  price = best;
+}
+
+using FlowCounts = std::unordered_map<PortId, int>;
+
+// Whether a flow that does not cross the root shares a link on the way to it.
+bool has_bystanders(const Contention& contention, std::size_t root, const FlowCounts& all) {
+  FlowCounts own;
+  for (const Contention::User user : contention.users[root]) {
+    for (const PortId port : contention.hops_before(user)) ++own[port];
+  }
+  return std::ranges::any_of(own, [&](const auto& entry) { return entry.second < all.at(entry.first); });
+}
+
+}  // namespace
+
+std::vector<Price> Pricer::choose(const Model& model, const Contention& contention,
+                                  std::span<const Throttled> flows, Settings& settings) {
+  std::vector<Users> users(contention.roots.size());
+  for (const Throttled& flow : flows) {
+    for (const plan::Sender::Use& use : flow.priced) users[use.link].push_back(&flow);
+  }
+  FlowCounts flow_counts;
+  for (const Flow& flow : flows.empty() ? std::span<const Flow>() : contention.flows) {
+    for (const Flow::Hop& hop : flow.hops) ++flow_counts[hop.port];
+  }
+
+  std::map<PortId, RootMemory> memories;
+  std::vector<double> duties(users.size());
+  std::map<NodeId, double> wanted_ceilings;  // one marking rate serves all of a switch's ports
+  for (std::size_t root = 0; root < users.size(); ++root) {
+    if (users[root].empty()) continue;
+    const PortId port = contention.roots[root].port;
+    int& calm = (memories[port] = roots_[port]).periods_without_bystanders;
+    calm = has_bystanders(contention, root, flow_counts) ? 0 : std::min(calm + 1, periods_until_rest);
+    duties[root] = calm < periods_until_rest ? duty_among_bystanders : duty_alone;
+    double& wanted = wanted_ceilings.try_emplace(model.subnet.fabric[port].node, 1).first->second;
+    wanted = std::min(wanted, ideal_price(users[root]) / duties[root]);
+  }
+
+  std::vector<Price> prices(users.size());
+  for (auto& entry : tuned_switches_) ++entry.second;
+  for (std::size_t root = 0; root < users.size(); ++root) {
+    if (users[root].empty()) continue;
+    const PortId port = contention.roots[root].port;
+    const NodeId node = model.subnet.fabric[port].node;
+    tuned_switches_[node] = 0;
+    const double ceiling = set_marking_rate(wanted_ceilings[node], settings.switches[node]);
+    const double ideal = duties[root] * ceiling;
+    const double before = memories[port].probability;
+    prices[root] = {std::abs(before - ideal) < 0.13 * ideal ? before : ideal, ceiling};
+  }
+  for (std::size_t root = 0; root < users.size(); ++root) {
+    if (users[root].empty()) continue;
+    fit_price(users[root], prices, root, duties[root] * prices[root].ceiling);
+    memories[contention.roots[root].port].probability = prices[root].probability;
+  }
+
+  roots_ = std::move(memories);
+  std::erase_if(tuned_switches_, [&](const auto& entry) {
+    if (entry.second <= periods_until_rest) return false;
+    settings.switches[entry.first] = model.plan.settings.switches[entry.first];
+    return true;
+  });
+  return prices;
+}
+
+}  // namespace ibshare::control

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <map>
+
+#include "control/contention.hpp"
+
+namespace ibshare::control {
+
+// A flow that CC holds or could hold, reduced to what its timer depends on.
+struct Throttled {
+  std::size_t flow = 0;
+  Gbps offer = 0;
+  double packets_per_tick = 0;            // at its offer, for each of its limiters
+  bool held = false;                      // by one of the priced roots
+  std::vector<plan::Sender::Use> priced;  // the marking roots that it crosses
+};
+
+struct Price {
+  double probability = 0;  // at which the root should end up marking
+  double ceiling = 0;      // at which it marks while over its threshold
+};
+
+// Sets each switch's marking rate from its heaviest sender, and each root's price as a part of that.
+class Pricer {
+ public:
+  // By root. Roots that no throttled flow crosses have no price.
+  std::vector<Price> choose(const Model& model, const Contention& contention,
+                            std::span<const Throttled> flows, Settings& settings);
+
+ private:
+  struct RootMemory {
+    double probability = 0;
+    int periods_without_bystanders = periods_until_rest;
+  };
+
+  std::map<PortId, RootMemory> roots_;
+  std::map<NodeId, int> tuned_switches_;  // periods since each last had a priced root
+};
+
+}  // namespace ibshare::control
