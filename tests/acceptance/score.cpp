@@ -1,0 +1,93 @@
+#include "tests/acceptance/score.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "plan/allocation.hpp"
+#include "tests/acceptance/random_scenario.hpp"
+
+namespace ibshare::testing {
+namespace {
+
+struct Rates {
+  Gbps ideal = 0;
+  Gbps measured = 0;
+};
+
+// Links are indexed by PortId.
+plan::Sender true_sender(const lab::Scenario& scenario, const Routes& routes, const lab::FlowGroup& group) {
+  const Fabric& fabric = scenario.fabric;
+  std::map<PortId, double> fractions;
+  for (const lab::HostPair& pair : group.pairs) {
+    for (const PortId port : trace(fabric, routes, pair.from, fabric[pair.to].lid)) {
+      fractions[port] += 1.0 / static_cast<double>(group.pairs.size());
+    }
+  }
+  plan::Sender sender{*scenario.find_tenant(group.tenant),
+                      group.stop ? 0 : fabric[group.pairs[0].from].link.gbps()};
+  for (const auto& [port, fraction] : fractions) sender.uses.push_back({raw(port), fraction});
+  return sender;
+}
+
+}  // namespace
+
+Score score(const lab::Scenario& scenario, const lab::Outcome& outcome) {
+  const policy::Policy& policy = *scenario.policy;
+  const Gbps line = scenario.fabric[scenario.flows[0].pairs[0].from].link.gbps();
+  const auto guarantee = [&](TenantId tenant) { return policy.tenants[tenant].min_share * line; };
+  const Routes routes = balanced_shortest_paths(scenario.fabric);
+  std::vector<plan::Sender> senders;
+  for (const lab::FlowGroup& group : scenario.flows) senders.push_back(true_sender(scenario, routes, group));
+  const std::vector<plan::SharedLink> links(scenario.fabric.ports().size(), {line, guarantee});
+  const std::vector<plan::Grant> grants = plan::allocate(policy, links, senders);
+
+  ByTenant<Rates> tenants(policy.tenants.size());
+  std::map<std::size_t, std::map<TenantId, Rates>> bottlenecks;
+  for (const plan::Grant& grant : grants) {
+    if (grant.bottleneck) bottlenecks[*grant.bottleneck];
+  }
+  for (std::size_t i = 0; i < senders.size(); ++i) {
+    const std::vector<Gbps>& series = outcome.series[i].gbps;
+    const Gbps mean =
+        std::accumulate(series.begin() + judged_from, series.end(), 0.0) / (last_period - judged_from);
+    const auto add = [&](Rates& rates, double fraction) {
+      rates.ideal += fraction * grants[i].rate;
+      rates.measured += fraction * mean;
+    };
+    add(tenants[senders[i].tenant], 1);
+    for (const plan::Sender::Use& use : senders[i].uses) {
+      if (bottlenecks.contains(use.link)) add(bottlenecks[use.link][senders[i].tenant], use.fraction);
+    }
+  }
+
+  Score result;
+  ByTenant<int> floors_rested_on(policy.tenants.size());
+  for (const auto& [link, users] : bottlenecks) {
+    Gbps load = 0;
+    for (const auto& [tenant, rates] : users) {
+      load += rates.measured;
+      const Gbps due = std::min(guarantee(tenant), rates.ideal);
+      if (due > 0) result.guarantee = std::min(result.guarantee, rates.measured / due);
+      if (due > 0 && rates.ideal < guarantee(tenant) * 1.0001) ++floors_rested_on[tenant];
+    }
+    result.utilisation = std::min(result.utilisation, load / line);
+  }
+  for (const TenantId id : tenants.ids()) {
+    const auto [ideal, measured] = tenants[id];
+    const Gbps above_floor = measured > ideal ? 0.05 * line * floors_rested_on[id] : 0;
+    const double error = std::abs(measured - ideal) / std::max({0.05 * ideal, 0.015 * line, above_floor});
+    if (error <= result.error) continue;
+    result.error = error;
+    result.worst_tenant = fmt::format("{} {:.2f} for {:.2f}", policy.tenants[id].name, measured, ideal);
+  }
+  const auto judged = std::span(outcome.mads).last(last_period - judged_from);
+  for (const lab::MadCounts& mads : judged) {
+    result.sets_a_period +=
+        static_cast<double>(mads.count({.method = lab::MadMethod::set})) / static_cast<double>(judged.size());
+  }
+  return result;
+}
+
+}  // namespace ibshare::testing

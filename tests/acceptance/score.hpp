@@ -1,0 +1,22 @@
+#pragma once
+
+#include "lab/runner/run.hpp"
+
+namespace ibshare::testing {
+
+// How near a run came to the ideal rates, which are worked out from the true flows and routes.
+struct Score {
+  // The worst tenant's miss, where 1 is the tolerance: 5% of its ideal or 1.5 points of a link, whichever is
+  // more, and for a tenant that rests on its guarantee up to 5 points above.
+  double error = 0;
+  std::string worst_tenant;
+  double guarantee = 1;    // the least part of a guarantee that was delivered
+  double utilisation = 1;  // of the emptiest bottleneck
+  double sets_a_period = 0;
+
+  [[nodiscard]] bool passed() const { return error <= 1 && guarantee >= 0.99 && utilisation >= 0.95; }
+};
+
+Score score(const lab::Scenario& scenario, const lab::Outcome& outcome);
+
+}  // namespace ibshare::testing
