@@ -10,7 +10,7 @@
 
 namespace ibshare::formats {
 
-// A 49,000-port subnet takes about 40 MiB.
+// A 49,000-port subnet takes about 20 MiB.
 inline constexpr std::size_t max_topology_bytes = 256 * mebibyte;
 inline constexpr std::size_t max_topology_ports = 4'000'000;
 

@@ -1,1 +1,1 @@
-ibshare_test(tables ibshare_plan)
+ibshare_test(tables ibshare_plan ibshare_lab_engine)

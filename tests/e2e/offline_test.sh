@@ -1,0 +1,84 @@
+#!/usr/bin/env bash
+# The commands that work from files, as an operator runs them: JSON keys, messages and exit codes.
+# shellcheck source=tests/e2e/lib.sh
+source "$(dirname "$0")/lib.sh"
+
+# gives CONDITION ARGUMENT...
+gives() { ibshare "${@:2}" --json | tee out.log | jq -e "$1" >/dev/null || fail "ibshare ${*:2}: not $1"; }
+
+# exits CODE MESSAGE ARGUMENT...
+exits() {
+  local status=0
+  ibshare "${@:3}" >out.log 2>err.log || status=$?
+  ((status == $1)) || fail "ibshare ${*:3}: exit $status, not $1"
+  grep -qF -- "$2" err.log || fail "ibshare ${*:3}: did not say '$2'"
+}
+
+# policy KEYS_OF_A KEYS_OF_B
+policy() {
+  printf 'version: 1\ntenants:\n  a: {members: "node[001-016]", %s}\n  b: {members: "node[013-030]", %s}\n' "$1" "$2" >policy.yaml
+}
+
+ibshare fat-tree --radix 8 --output tree.topo >/dev/null
+
+echo "Usage"
+ibshare --version | grep -q '^ibshare [0-9]' || fail "no version"
+exits 2 "did you mean 'check'" chek
+exits 2 "--topology is required" plan --policy policy.yaml
+exits 2 "absent.yaml: cannot read it" check absent.yaml
+
+echo "check and plan"
+policy 'weight: 2, min: 30%' 'weight: 1'
+gives '.ok' check policy.yaml
+gives '.fabric == {switches: 12, host_ports: 32} and .routes == "computed" and
+  (.tenants | map([.name, .ports])) == [["a", 16], ["b", 18], ["default", 2]] and
+  (.tenants[0] | .share_asked == 0.5 and .share_programmed == 0.5 and .headroom_share == 0.7) and
+  (.ports | length == 128 and all(.vlarb_high == [] and .sl2vl[0].in_ports == "all" and (.sl2vl[0].lanes | length) == 16))' \
+  plan --topology tree.topo --policy policy.yaml
+gives '[.ports[].vlarb_low[][0]] | max == 1' plan --topology tree.topo --policy policy.yaml --lanes 2
+policy 'min: 70%' 'min: 40 Gb/s'
+exits 1 "policy.yaml:3: guarantees total 110%" check policy.yaml --topology tree.topo
+exits 1 "lower them by 10 points" export --policy policy.yaml --topology tree.topo --output refused
+[[ ! -e refused ]] || fail "a refused policy was exported"
+policy 'max_wait: 100ns' 'weight: 1'
+exits 1 "max_wait" check policy.yaml --topology tree.topo
+policy 'min: 30' 'weight: 1'
+exits 2 "policy.yaml:3: min: '30' has no unit" check policy.yaml
+
+echo "Names and partitions"
+echo 'tenants: {a: {members: [db1 mlx5_0, "pkey:0x0a"]}}' >named.yaml
+echo '0x0200000000000100 "db1"' >names.map
+echo 'blue=0x800a : 0x0200000000000901=full, 0x0200000000000a01;' >partitions.conf
+gives '.tenants[0].ports == 3' check named.yaml --topology tree.topo --node-name-map names.map --partitions partitions.conf
+exits 0 "give --partitions" check named.yaml --topology tree.topo
+
+echo "A host's description stays text"
+sed 's/node001 mlx5_0/node001 \x1b[2J\xff/' tree.topo >hostile.topo
+echo 'node001 node032' >one.pairs
+ibshare routes --topology hostile.topo --pairs one.pairs --list >out.log
+grep -qa 'node001 ?\[2J' out.log || fail "the escape code was not replaced"
+gives '.routes[0] | .count == 4 and (.all | length) == 4 and (.taken | length) == 4' routes --topology hostile.topo --pairs one.pairs --list
+
+echo "analyze"
+gives '.lanes | map([.vl, (.share * 3 | round), .max_wait_bytes]) == [[0, 1, 8244], [1, 2, 4122]]' analyze --low 0:64,1:128
+gives '.lanes[0].share == 0.5' analyze --low 0:64,1:128 --high 2:32 --busy 0,2
+gives '.lanes | map(.share * 100 | round) == [50, 30, 20]' analyze --want 0:50,1:30,2:20
+gives '.lanes[2].max_wait_bytes <= 12500' analyze --want 0:50,1:30,2:20 --max-wait 2:1us --link 4xEDR
+exits 1 "the best is 4122 B" analyze --want 0:1,1:1 --max-wait 1:100
+exits 0 "VL1 is starved" analyze --low 0:64,1:256
+exits 2 "--low: '0=64' is not LANE:WEIGHT" analyze --low 0=64
+# Four links, at each of which SL 0 may wait out one packet and then sends its own.
+gives '.path | (.links | length) == 4 and (.sls[0] | .gbps > 50 and (.max_latency_ns | round) == (4 * 2 * 4122 * 8 / 100 | round))' \
+  analyze --low 0:130,1:65 --topology tree.topo --from node001 --to node032
+
+echo "routes"
+for i in {1..32}; do printf 'node%03d node%03d\n' "$i" $(((i + 3) % 32 + 1)); done >shift.pairs
+gives '[.links_used, .links_total, .efficiency, .max_link_load] == [128, 128, 1, 1]' routes --topology tree.topo --pairs shift.pairs --objective spread
+gives '[.links_used, .max_link_load] == [80, 4]' routes --topology tree.topo --pairs shift.pairs --objective pack --lfts packed.lfts
+policy 'weight: 1' 'weight: 1'
+gives '.objective == "existing" and .links_used == 80 and (.tenants[] | select(.name == "a") | .pairs == 12)' \
+  routes --topology tree.topo --pairs shift.pairs --routes packed.lfts --policy policy.yaml
+sed -i '/^0x0020/d' packed.lfts
+exits 1 "no route for 31 pairs" routes --topology tree.topo --routes packed.lfts
+echo 'node001 nobody' >bad.pairs
+exits 2 "bad.pairs:1: no host port is called 'nobody'" routes --topology tree.topo --pairs bad.pairs

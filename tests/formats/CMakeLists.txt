@@ -1,0 +1,1 @@
+ibshare_test(formats ibshare_plan)

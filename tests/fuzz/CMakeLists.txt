@@ -1,0 +1,1 @@
+ibshare_test(fuzz ibshare_plan)

@@ -1,0 +1,1 @@
+ibshare_test(policy ibshare_plan)

@@ -1,0 +1,1 @@
+ibshare_test(routes ibshare_plan)

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <gmock/gmock.h>
+
+#include <string>
+
+#include "fabric/result.hpp"
+
+namespace ibshare::testing {
+
+// The error as the operator would read it.
+template <class T>
+std::string refusal(const Result<T>& result) {
+  return result ? "accepted" : result.error().text();
+}
+
+}  // namespace ibshare::testing
