@@ -1,0 +1,52 @@
+# What `cmake --install` puts where, in three components that CPack makes into Debian packages.
+set(generated "${CMAKE_CURRENT_BINARY_DIR}")
+set(packages ibshare ibshare-opensm-plugin ibshare-lab)
+
+# A manual page's commands and options come from the program's own --help, so the two cannot drift apart.
+function(ibshare_manual page package)
+  string(REGEX MATCH "[0-9]$" section "${page}")
+  set(source "${CMAKE_CURRENT_SOURCE_DIR}/man/${page}")
+  set(program "")
+  if(ARGN)
+    set(program "$<TARGET_FILE:${ARGN}>")
+  endif()
+  add_custom_command(OUTPUT "${generated}/${page}.gz"
+                     COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/make-manual" "${source}" "${generated}/${page}.gz"
+                             ${PROJECT_VERSION} ${program}
+                     DEPENDS "${source}" make-manual ${ARGN} VERBATIM)
+  add_custom_target(manual_${page} ALL DEPENDS "${generated}/${page}.gz")
+  install(FILES "${generated}/${page}.gz" DESTINATION "${CMAKE_INSTALL_MANDIR}/man${section}" COMPONENT ${package})
+endfunction()
+
+ibshare_manual(ibshare.1 ibshare ibshare)
+ibshare_manual(ibshared.8 ibshare ibshared)
+ibshare_manual(ibshare-policy.5 ibshare)
+ibshare_manual(ibshare-lab.1 ibshare-lab ibshare-lab)
+
+install(TARGETS ibshare ibshared COMPONENT ibshare)
+install(TARGETS ibshare-lab COMPONENT ibshare-lab)
+install(TARGETS ibshare_osm LIBRARY DESTINATION "${CMAKE_INSTALL_LIBDIR}" COMPONENT ibshare-opensm-plugin)
+
+set(completions "${CMAKE_INSTALL_DATADIR}/bash-completion/completions")
+install(FILES completion.bash DESTINATION "${completions}" RENAME ibshare COMPONENT ibshare)
+install(FILES completion.bash DESTINATION "${completions}" RENAME ibshared COMPONENT ibshare)
+install(FILES completion.bash DESTINATION "${completions}" RENAME ibshare-lab COMPONENT ibshare-lab)
+
+# The units name the daemon's path, and the prefix is known only at install time.
+foreach(unit IN ITEMS ibshared.service ibshared@.service)
+  install(CODE "
+    file(READ [[${PROJECT_SOURCE_DIR}/systemd/${unit}]] text)
+    string(REPLACE /usr/bin/ \"\${CMAKE_INSTALL_PREFIX}/${CMAKE_INSTALL_BINDIR}/\" text \"\${text}\")
+    file(WRITE [[${generated}/${unit}]] \"\${text}\")" COMPONENT ibshare)
+  install(FILES "${generated}/${unit}" DESTINATION lib/systemd/system COMPONENT ibshare)
+endforeach()
+install(FILES ../systemd/ibshare.sysusers DESTINATION lib/sysusers.d RENAME ibshare.conf COMPONENT ibshare)
+install(FILES ../systemd/91-ibshare.rules DESTINATION lib/udev/rules.d COMPONENT ibshare)
+
+set(documents "${CMAKE_INSTALL_DATADIR}/doc")
+install(DIRECTORY ../config/ DESTINATION "${documents}/ibshare/examples" COMPONENT ibshare)
+install(DIRECTORY ../docs/ DESTINATION "${documents}/ibshare" COMPONENT ibshare)
+install(DIRECTORY ../tests/scenarios/ DESTINATION "${documents}/ibshare-lab/examples" COMPONENT ibshare-lab
+        PATTERN real-cluster.yaml EXCLUDE)
+
+include(debian.cmake)
