@@ -178,6 +178,8 @@ Result<TypedPort> port_from_options(const OpensmOptions& options, std::string_vi
     IBSHARE_TRY(value, at(limit->where, parse_table_number(limit->value, 255, "high limit")));
     port.high_limit = static_cast<int>(value);
   }
+  if (low.is_default && high.is_default)
+    port.warnings.push_back({{file}, "no arbitration table is set, so these are OpenSM's defaults", ""});
   // An OperVLs code: 1 to 4 allow 1, 2, 4 and 8 lanes, and 5 whatever the port has.
   if (const OpensmOption* most = options.find("max_op_vls")) {
     IBSHARE_TRY(code, at(most->where, parse_table_number(most->value, 255, "value for max_op_vls")));

@@ -160,6 +160,8 @@ class TopologyReader {
       return fail(lines_.where(), "the node in " + quote(line) + " is not named by its GUID",
                   "give the output of ibnetdiscover, which has names like \"S-0002c903007b78b0\"");
     }
+    // A terminal that wraps lines would otherwise cost the node its name.
+    if (std::ranges::count(scanner.rest(), '"') == 1) return malformed(line);
     NodeRecord record{
         *guid, type, port_count.value_or(0), take_description(scanner), {}, lines_.where().line};
     // ibdiagnet puts the chassis in switchguid=.

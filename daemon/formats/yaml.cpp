@@ -55,12 +55,24 @@ Result<> check_brackets(std::string_view text, const std::string& file) {
   return {};
 }
 
+// Text copied from a web page has them, and YAML does not take them for blanks.
+void blank_no_break_spaces(std::string& text) {
+  std::size_t kept = 0;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    const bool no_break = text.compare(i, 2, "\xc2\xa0") == 0;
+    text[kept++] = no_break ? ' ' : text[i];
+    if (no_break) ++i;
+  }
+  text.resize(kept);
+}
+
 // yaml-cpp's messages describe its own state, so look at the line for the likely slip.
 std::string syntax_remedy(std::string_view text, int line_number) {
   std::size_t start = 0;
   for (int i = 1; i < line_number && start < text.size(); ++i)
     start = std::min(text.find('\n', start), text.size() - 1) + 1;
   const std::string_view line = text.substr(start, text.find('\n', start) - start);
+  if (line.starts_with("```")) return "remove the Markdown fence";
   if (line.substr(0, line.find_first_not_of(" \t")).find('\t') != std::string_view::npos)
     return "indent with spaces, not tabs";
   if (line.find_first_of("[*") != std::string_view::npos) {
@@ -266,6 +278,7 @@ Result<YamlNode> parse_yaml(std::string_view text, const std::string& file) {
                 "use host lists");
   }
   IBSHARE_TRY(clean, to_text(std::string(text), file));
+  blank_no_break_spaces(clean);
   IBSHARE_CHECK(check_brackets(clean, file));
   YamlBuilder builder(file);
   try {

@@ -55,11 +55,14 @@ class BusyTable {
     const std::int64_t most_bursts = limit == 0 ? 65536 : 4096;
     std::vector<int> balances(entries_.size());
     std::size_t at = entries_.size() - 1;
-    std::map<std::pair<std::size_t, std::vector<int>>, Sent> seen;
-    Sent bursts;
-    for (; bursts.packets < most_bursts; ++bursts.packets) {
+    struct Tally {
+      std::int64_t count = 0;
+      std::int64_t bytes = 0;
+    } bursts;
+    std::map<std::pair<std::size_t, std::vector<int>>, Tally> seen;
+    for (; bursts.count < most_bursts; ++bursts.count) {
       if (const auto [before, fresh] = seen.try_emplace({at, balances}, bursts); !fresh) {
-        bursts = {bursts.packets - before->second.packets, bursts.bytes - before->second.bytes};
+        bursts = {bursts.count - before->second.count, bursts.bytes - before->second.bytes};
         break;
       }
       for (const std::int64_t end = bursts.bytes + limit; bursts.bytes <= end;) {
@@ -72,7 +75,7 @@ class BusyTable {
         bursts.bytes += entries_[at].bytes;
       }
     }
-    return static_cast<double>(bursts.bytes) / static_cast<double>(bursts.packets);
+    return static_cast<double>(bursts.bytes) / static_cast<double>(bursts.count);
   }
 
   // What the table's other lanes can send before this lane does, from the end of each of its entries.

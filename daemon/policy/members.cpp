@@ -16,6 +16,12 @@ bool glob_matches(const std::string& pattern, const std::string& name) {
   return has_wildcard(pattern) ? fnmatch(pattern.c_str(), name.c_str(), FNM_NOESCAPE) == 0 : pattern == name;
 }
 
+// Any name that matches holds this, and looking for it is far quicker than matching.
+std::string_view longest_literal(std::string_view pattern) {
+  const auto pieces = formats::split(pattern, "*?");
+  return pieces.empty() ? "" : *std::ranges::max_element(pieces, {}, &std::string_view::size);
+}
+
 void sort_unique(std::vector<PortId>& ports) {
   std::ranges::sort(ports);
   ports.erase(std::unique(ports.begin(), ports.end()), ports.end());
@@ -127,9 +133,11 @@ Result<HostIndex::Match> HostIndex::find_hosts(const HostSelector& selector) con
     // Only hosts that share the text before the first wildcard can match.
     const std::string_view prefix = std::string_view(name).substr(0, name.find_first_of("*?"));
     const bool exact = prefix.size() == name.size();
+    const std::string_view literal = exact ? prefix : longest_literal(name);
     const std::size_t before = match.ports.size();
     auto host = std::ranges::partition_point(hosts_, [&](const Host& other) { return other.name < prefix; });
     for (; host != hosts_.end() && (exact ? host->name == name : host->name.starts_with(prefix)); ++host) {
+      if (host->name.find(literal) == std::string::npos) continue;
       if ((exact || glob_matches(name, host->name)) && wanted(*host)) match.ports.push_back(host->port);
     }
     if (match.ports.size() == before) match.missing.push_back(std::move(name));

@@ -60,6 +60,8 @@ TEST(Topology, NamesTheCauseOfARefusal) {
               HasSubstr("f:4: the cable at director/L01/1 has no known width and speed"));
   EXPECT_THAT(refusal(parse_topology(replaced(text, "Switch 41", "Switch 4"), "f")),
               HasSubstr("f:10: port 7 is listed for a node with 4 ports"));
+  EXPECT_THAT(refusal(parse_topology(replaced(text, "L01\" enh", "\nL01\" enh"), "f")),
+              HasSubstr("f:3: cannot read"));
   EXPECT_THAT(refusal(parse_topology("tenants: {}", "f")), HasSubstr("no switch or adapter"));
 }
 

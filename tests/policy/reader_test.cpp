@@ -33,11 +33,12 @@ TEST(PolicyReader, ReadsEveryKey) {
 }
 
 TEST(PolicyReader, ReadsOtherOrdinarySpellings) {
-  const Policy policy = parse_policy(
-                            "\xef\xbb\xbfVersion: \"1\"\r\nTENANTS:\r\n  a: {Members: x, Weight: 010, min: "
-                            "30 %, min-per-port: 20Gbps}\r\n  Default:\r\n",
-                            "f")
-                            .value();
+  const Policy policy =
+      parse_policy(
+          "\xef\xbb\xbfVersion:\u00a0\"1\"\r\nTENANTS:\r\n  a: {Members: x, Weight: 010, min: "
+          "30 %, min-per-port: 20Gbps}\r\n  Default:\r\n",
+          "f")
+          .value();
   ASSERT_EQ(policy.tenants.size(), 2);
   const Tenant& tenant = policy.tenants[TenantId{1}];
   EXPECT_EQ(std::tuple(tenant.members.at(0).text, tenant.weight, tenant.min_share, tenant.min_per_port),
