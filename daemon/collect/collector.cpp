@@ -136,7 +136,8 @@ class Collector::State {
   }
 
   [[nodiscard]] bool cc_seen() const {
-    return std::ranges::any_of(order_, [](const SwitchRecord* record) { return record->cc.offered == true; });
+    return host_cc_.offered == true ||
+           std::ranges::any_of(order_, [](const SwitchRecord* record) { return record->cc.offered == true; });
   }
 
   [[nodiscard]] PortId port0(const SwitchRecord& record) const { return (*fabric_)[record.node].port0; }
@@ -256,11 +257,20 @@ class Collector::State {
 
   // ibsim takes other congestion MADs for SMPs, and this is the one that it refuses.
   void probe_cc(SwitchRecord& record) {
-    if (is_manager(lid(record)) && !cc_seen()) return;
+    if (is_manager(lid(record)) && !cc_seen()) return probe_host_cc();
     engine_.submit({lid(record), Attribute::cc_class_info}, [this, &record](const mad::Reply& reply) {
       record.cc.learn(reply, sweep_);
       if (reply.ok()) read_log(record);
     });
+  }
+
+  // The manager's switch may be the only one, and then a host has to show that the class is known here.
+  void probe_host_cc() {
+    if (hosts_.empty() || order_.size() > 1 || !host_cc_.worth_asking(sweep_)) return;
+    const Lid host = fabric_->lid_of(hosts_[sweep_ % hosts_.size()]);
+    if (is_manager(host)) return;
+    engine_.submit({host, Attribute::cc_class_info},
+                   [this](const mad::Reply& reply) { host_cc_.learn(reply, sweep_); });
   }
 
   mad::Engine& engine_;
@@ -270,6 +280,7 @@ class Collector::State {
   std::unordered_map<Guid, SwitchRecord> switches_;
   std::vector<SwitchRecord*> order_;
   std::vector<PortId> hosts_;
+  Support host_cc_;
 
   std::uint64_t sweep_ = 0;
   ByPort<Watch> watched_;

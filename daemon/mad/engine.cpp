@@ -6,6 +6,7 @@
 #include <deque>
 #include <list>
 #include <unordered_map>
+#include <utility>
 
 #include "mad/header.hpp"
 
@@ -194,6 +195,11 @@ class Engine::State {
     scouts_.push_back(&agent);
   }
 
+  void end_outage() {
+    for (Agent* agent : std::exchange(scouts_, {})) agent->scouted = false;
+    forgive();
+  }
+
   // Scouts outlive the run, so they may take only a quarter of the next one's window.
   void send_scouts() {
     while (!scouts_.empty() && !cancelled && std::ssize(wire_) < std::max(options_.window / 4, 1) &&
@@ -242,6 +248,8 @@ class Engine::State {
     Agent& agent = leave_wire(*place, now);
     ++agent.answers;
     agent.answering = true;
+    // So many devices do not die together: it was our own link, and scouts would take minutes to show it.
+    if (agent.silent && std::ssize(scouts_) > options_.window) end_outage();
     agent.silent = false;
     if (header.busy() && place->done && place->attempts <= options_.retries) return retry(place);
     counts.refused += header.status != 0 ? 1 : 0;

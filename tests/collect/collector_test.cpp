@@ -221,6 +221,20 @@ TEST_F(CollectorTest, KeepsBaselinesWhenPortsAreRenumbered) {
   EXPECT_EQ(sample(smaller.port(node, 1))->xmit_bytes, 4);
 }
 
+TEST(CollectorLog, ReadsALoneSwitchThatRunsTheManager) {
+  testing::FabricBuilder builder;
+  const PortId host = builder.add_host("h", builder.add_switch("sw"));
+  Rig rig(builder.fabric);
+  const PortId egress = rig.fabric[host].peer;
+  rig.collector.set_fabric(rig.fabric, {rig.fabric.lid_of(egress)});
+  for (int i = 0; i < 3; ++i) {
+    rig.devices.ports[egress].xmit_words += busy_words;
+    rig.devices.node_of(egress).marking.set(1);
+    rig.sweep();
+  }
+  EXPECT_EQ(rig.last.logs.size(), 1);
+}
+
 // perfmgr sends two MADs for each of these 2,592 linked ports in a sweep.
 TEST(CollectorCost, AQuietFabricCostsUnderATenthOfPerfmgr) {
   Rig rig(*plan::fat_tree({2, 36}));

@@ -85,6 +85,20 @@ TEST_F(EngineTest, ASilentDeviceCostsNoMoreTimeAndIsNoticedWhenItReturns) {
   EXPECT_EQ(outcomes[Outcome::ok], 1);
 }
 
+TEST_F(EngineTest, AllDevicesAreBackSoonAfterAnOutageOfOurOwnLink) {
+  Engine engine(devices, {.window = 8});
+  for (testing::FakeNode& node : devices.nodes) node.dead = true;
+  ask_all(engine, 1);
+  engine.run();
+  for (testing::FakeNode& node : devices.nodes) node.dead = false;
+  for (int period = 0; period < 2; ++period) {
+    devices.time += 500ms;
+    ask_all(engine, 1);
+    engine.run();
+  }
+  EXPECT_EQ(outcomes[Outcome::ok], hosts.size());
+}
+
 TEST_F(EngineTest, ASlowDeviceLosesItsOwnRequestsWhenPatienceEnds) {
   Engine engine(devices);
   devices.node_of(hosts[0]).latency = 20ms;
