@@ -3,7 +3,9 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include "formats/file.hpp"
 #include "formats/text.hpp"
+#include "lab/cli/compare.hpp"
 #include "lab/cli/report.hpp"
 #include "lab/live/live_lab.hpp"
 
@@ -52,6 +54,26 @@ int run_command(const ScenarioFlags& flags, Control control, bool json) {
   print_warnings(*outcome);
   fmt::print("{}", json ? run_json(*scenario, *outcome) : run_text(*scenario, *outcome));
   return outcome->passed() ? 0 : exit_no;
+}
+
+int compare_command(const ScenarioFlags& flags, const std::vector<std::string>& only, const std::string& svg,
+                    bool json) {
+  Result<Scenario> scenario = flags.load();
+  if (!scenario) return refuse(scenario.error());
+  std::vector<Contender> contenders;
+  for (const Scheme& scheme : schemes) {
+    const bool possible = scenario->policy || scheme.control == Control::none;
+    if (only.empty() ? !possible : std::ranges::count(only, scheme.name) == 0) continue;
+    scenario->hardware.switches = scheme.switches;
+    Result<Outcome> outcome = run_with_progress(*scenario, scheme.control, scheme.name);
+    if (!outcome) return refuse(outcome.error());
+    if (contenders.empty()) print_warnings(*outcome);
+    contenders.push_back({scheme, std::move(*outcome)});
+  }
+  fmt::print("{}", json ? compare_json(*scenario, contenders) : compare_text(*scenario, contenders));
+  if (svg.empty()) return 0;
+  const Result<> written = formats::write_file_atomically(svg, compare_svg(*scenario, contenders));
+  return written ? 0 : refuse(written.error());
 }
 
 int up_command(const ScenarioFlags& flags, const std::string& folder, bool bare, int duty_percent) {

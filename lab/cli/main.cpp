@@ -1,6 +1,7 @@
 #include <CLI/CLI.hpp>
 
 #include "lab/cli/commands.hpp"
+#include "lab/cli/compare.hpp"
 
 namespace {
 
@@ -44,6 +45,20 @@ int main(int argc, char** argv) {
              "In place of hardware.switch");
   run.add_flag("--json", json, "Print JSON");
 
+  CLI::App& compare =
+      add_command(app, "compare", "Run a scenario under IBShare, its baselines and other switches", flags);
+  std::vector<std::string> known;
+  known.reserve(schemes.size());
+  for (const Scheme& scheme : schemes) known.emplace_back(scheme.name);
+  std::vector<std::string> only;
+  std::string svg;
+  compare.add_option("--only", only, "Just these, between commas")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->check(CLI::IsMember(known));
+  compare.add_option("--svg", svg, "Draw throughput over time into this file");
+  compare.add_flag("--json", json, "Print JSON");
+
   CLI::App& up =
       add_command(app, "up", "Run a live fabric for real programs, until SIGTERM or Ctrl-C", flags);
   std::string folder;
@@ -60,6 +75,7 @@ int main(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : exit_bad_input;
   }
+  if (compare.parsed()) return compare_command(flags, only, svg, json);
   if (up.parsed()) return up_command(flags, folder, bare, duty);
   return run_command(flags, control.value_or(Control::ibshare), json);
 }

@@ -1,6 +1,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "lab/cli/compare.hpp"
 #include "lab/cli/report.hpp"
 
 namespace ibshare::lab {
@@ -47,6 +48,13 @@ std::string dump(const Json& json) {
 
 std::string run_json(const Scenario& scenario, const Outcome& outcome) {
   return dump(outcome_json(scenario, outcome));
+}
+
+std::string compare_json(const Scenario& scenario, const std::vector<Contender>& contenders) {
+  Json out = Json::object();
+  for (const Contender& one : contenders)
+    out[std::string(one.scheme.name)] = outcome_json(scenario, one.outcome);
+  return dump(out);
 }
 
 }  // namespace ibshare::lab

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "formats/values.hpp"
+#include "lab/cli/compare.hpp"
 #include "lab/cli/report.hpp"
 
 namespace ibshare::lab {
@@ -43,6 +44,39 @@ std::string run_text(const Scenario& scenario, const Outcome& outcome) {
                     expected.least, expected.most);
   }
   return out;
+}
+
+std::string compare_text(const Scenario& scenario, const std::vector<Contender>& contenders) {
+  const std::vector<std::string> names = scenario.names();
+  std::size_t label_width = 18;
+  for (const std::string& name : names) label_width = std::max(label_width, name.size() + 2);
+  std::string out;
+  const auto row = [&](const std::string& label, const std::function<std::string(const Contender&)>& cell) {
+    out += fmt::format("{:<{}}", printable(label), label_width);
+    for (const Contender& contender : contenders) {
+      out += fmt::format("{:>{}}", cell(contender), column_width(contender.scheme.name) + 1);
+    }
+    out.erase(out.find_last_not_of(' ') + 1) += '\n';
+  };
+  row("Simulated Gb/s", [](const Contender& contender) { return std::string(contender.scheme.name) + ' '; });
+  out += "Whole run\n";
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    row("  " + names[i],
+        [&](const Contender& one) { return fmt::format("{:.1f} ", one.outcome.series[i].mean()); });
+  }
+  row("  total", [](const Contender& one) { return fmt::format("{:.1f} ", one.outcome.total()); });
+  row("  peak buffer, KiB",
+      [](const Contender& one) { return fmt::format("{} ", one.outcome.peak_buffer_bytes / 1024); });
+  for (std::size_t i = 0; i < scenario.expect.size(); ++i) {
+    const Expectation& expected = scenario.expect[i];
+    if (i == 0 || window_text(expected) != window_text(scenario.expect[i - 1]))
+      out += window_text(expected) + '\n';
+    row("  " + expected.name.value_or("total"), [&](const Contender& one) {
+      const Verdict& verdict = one.outcome.verdicts[i];
+      return fmt::format("{:.1f}{}", verdict.measured, verdict.passed ? ' ' : '*');
+    });
+  }
+  return scenario.expect.empty() ? out : out + "* outside the range that the scenario expects\n";
 }
 
 }  // namespace ibshare::lab

@@ -5,10 +5,23 @@
 #include <utility>
 
 namespace ibshare::lab {
+namespace {
+
+std::unique_ptr<Simulator> simulator_for(Network& network) {
+  if (network.hardware.switches == SwitchKind::infiniband) return simulate_infiniband(network);
+  if (network.hardware.switches == SwitchKind::fbicm) return simulate_fbicm(network);
+  return simulate_telemetry(network);
+}
+
+Picos spacing_at(const QueuePair& qp, Gbps rate) {
+  return rate > 0 ? std::llround(qp.bytes * 8000.0 * qp.flow.qps / rate) : 0;
+}
+
+}  // namespace
 
 Engine::Engine(Fabric fabric, Routes routes, Hardware hardware, std::uint64_t seed)
     : net_(std::make_unique<Network>(std::move(fabric), std::move(routes), std::move(hardware), seed)),
-      simulator_(simulate_infiniband(*net_)) {}
+      simulator_(simulator_for(*net_)) {}
 
 FlowHandle Engine::add_flow(const Flow& flow) {
   Network& net = *net_;
@@ -25,7 +38,7 @@ FlowHandle Engine::add_flow(const Flow& flow) {
   const FlowHandle handle{static_cast<std::uint32_t>(net.qps.size()), static_cast<std::uint32_t>(flow.qps)};
   for (std::uint32_t index = handle.first; index < handle.first + handle.count; ++index) {
     QueuePair qp{.flow = flow, .bytes = flow.mtu + packet_overhead_bytes};
-    if (flow.rate > 0) qp.spacing = std::llround(qp.bytes * 8000.0 * flow.qps / flow.rate);
+    qp.spacing = spacing_at(qp, flow.rate);
     // Senders that began in the same picosecond would stay in lockstep, as real ones never do.
     qp.due = std::max(flow.start, net.now) + net.random.below(std::max(qp.spacing, port.time_of(qp.bytes)));
     qp.limiter.retime(reaction, net.now, net.random);
@@ -39,6 +52,11 @@ FlowHandle Engine::add_flow(const Flow& flow) {
 
 void Engine::stop_flow(FlowHandle flow) {
   for (QueuePair& qp : std::span(net_->qps).subspan(flow.first, flow.count)) qp.flow.stop = net_->now;
+}
+
+void Engine::set_rate(FlowHandle flow, Gbps rate) {
+  for (QueuePair& qp : std::span(net_->qps).subspan(flow.first, flow.count))
+    qp.spacing = spacing_at(qp, rate);
 }
 
 void Engine::run_until(Picos end) {

@@ -22,6 +22,8 @@ class Engine {
 
   FlowHandle add_flow(const Flow& flow);
   void stop_flow(FlowHandle flow);
+  // From its next packet on. 0 is unlimited.
+  void set_rate(FlowHandle flow, Gbps rate);
   void run_until(Picos end);
 
   [[nodiscard]] Picos now() const { return net_->now; }

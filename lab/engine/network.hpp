@@ -95,6 +95,14 @@ struct Network {
     events.schedule({.at = at, .port = id, .kind = EventKind::wake});
   }
 
+  // Sends a switch model's message over a port's link. `now` can step back within an event slot, and
+  // messages must not overtake each other.
+  void signal_peer(PortId from, std::uint32_t item, std::uint8_t kind = 0) {
+    last_signal = std::max(last_signal, now + picos(hardware.link_delay));
+    events.schedule(
+        {.at = last_signal, .port = ports[from].peer, .item = item, .kind = EventKind::signal, .lane = kind});
+  }
+
   // Adds the time since the last call to the wait counters.
   void count_wait(PortState& port) const {
     if (port.starved != 0 && now > port.starved_since) {
@@ -112,6 +120,7 @@ struct Network {
   Hardware hardware;
   Random random;
   Picos now = 0;
+  Picos last_signal = 0;
   EventQueue events;
   Pool<DataPacket> packets;
   ByPort<PortState> ports;

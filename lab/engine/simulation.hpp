@@ -94,7 +94,7 @@ class Simulation final : public Simulator {
 
   void forward(PortId id, PortState& port) {
     const LaneMask offered = model_.waiting(id);
-    Sizes bytes;
+    Sizes bytes{};
     for_each_lane(offered, [&](int lane) { bytes[lane] = net_.packets[model_.head(id, lane)].bytes; });
     const int lane = arbitrate(port, offered, bytes);
     if (lane < 0) return;
@@ -123,7 +123,7 @@ class Simulation final : public Simulator {
     if (!port.adapter) return;
     Adapter& adapter = *port.adapter;
     std::array<SendQueue*, max_lanes> first;
-    Sizes bytes;
+    Sizes bytes{};
     LaneMask offered = 0;
     Picos later = never;
     for (SendQueue& queue : adapter.queues) {

@@ -36,5 +36,8 @@ struct SwitchHooks {
 };
 
 std::unique_ptr<Simulator> simulate_infiniband(Network& network);
+std::unique_ptr<Simulator> simulate_fbicm(Network& network);
+// SwitchKind::telemetry, and its baseline SwitchKind::pause.
+std::unique_ptr<Simulator> simulate_telemetry(Network& network);
 
 }  // namespace ibshare::lab

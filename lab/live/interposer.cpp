@@ -9,6 +9,8 @@ namespace {
 
 // libumad2sim has no timers, so a lost MAD must be handed back as the kernel would, or OpenSM waits for ever.
 constexpr Duration kernel_timeout = std::chrono::milliseconds(200);
+// ibsim hands SMInfo to the other manager's process, which may be dead or frozen, or merely descheduled.
+constexpr Duration manager_patience = std::chrono::seconds(1);
 
 ib_smp_t as_smp(const Mad& mad) { return std::bit_cast<ib_smp_t>(mad); }
 Lid destination_of(const SimMad& message) { return Lid{be16toh(static_cast<std::uint16_t>(message.dlid))}; }
@@ -30,8 +32,11 @@ Interposer::Delivery Interposer::from_client(const SimMad& message, TimePoint no
   const Delivery onward{.message = message, .to_ibsim = true, .at = now};
   const bool request = smp.method == IB_MAD_METHOD_GET || smp.method == IB_MAD_METHOD_SET;
   if (is_smp(smp)) {
-    // SMInfo is between managers, and its reply may never come.
-    const auto target = request && smp.attr_id != IB_MAD_ATTR_SM_INFO ? target_of(message) : std::nullopt;
+    if (request && smp.attr_id == IB_MAD_ATTR_SM_INFO) {
+      polls_[transaction_of(smp)] = timed_out(message, now + manager_patience);
+      return onward;
+    }
+    const auto target = request ? target_of(message) : std::nullopt;
     if (!target) return onward;
     if (!agents_.admit(*target, message.mad)) return timed_out(message, now);
     pending_[transaction_of(smp)] = {*target, message.mad};
@@ -56,6 +61,7 @@ Interposer::Delivery Interposer::from_client(const SimMad& message, TimePoint no
 Interposer::Delivery Interposer::from_ibsim(SimMad message, TimePoint now) {
   const ib_smp_t smp = as_smp(message.mad);
   const bool outcome = is_smp(smp) && (smp.method == IB_MAD_METHOD_GET_RESP || message.status != 0);
+  if (outcome) polls_.erase(transaction_of(smp));
   const auto entry = outcome ? pending_.extract(transaction_of(smp)) : decltype(pending_)::node_type{};
   if (entry.empty() || message.status != 0) return {.message = message, .at = now};
 
@@ -66,6 +72,12 @@ Interposer::Delivery Interposer::from_ibsim(SimMad message, TimePoint now) {
   std::swap(message.dlid, message.slid);
   message.mad = asked.request;
   return timed_out(message, now);
+}
+
+std::optional<SimMad> Interposer::take_overdue(TimePoint now) {
+  const auto overdue = std::ranges::find_if(polls_, [&](const auto& poll) { return poll.second.at <= now; });
+  if (overdue == polls_.end()) return std::nullopt;
+  return polls_.extract(overdue).mapped().message;
 }
 
 std::optional<PortId> Interposer::target_of(const SimMad& message) const {

@@ -22,6 +22,8 @@ class Interposer {
 
   Delivery from_client(const SimMad& message, TimePoint now);
   Delivery from_ibsim(SimMad message, TimePoint now);
+  // A request to another manager that has waited too long, handed back as the kernel would.
+  std::optional<SimMad> take_overdue(TimePoint now);
 
  private:
   struct Pending {
@@ -36,6 +38,7 @@ class Interposer {
   Agents& agents_;
   PortId home_;
   std::unordered_map<std::uint64_t, Pending> pending_;  // SMPs at ibsim, which answers every one
+  std::unordered_map<std::uint64_t, Delivery> polls_;   // SMInfo requests, and what to deliver if none comes
 };
 
 }  // namespace ibshare::lab

@@ -17,11 +17,12 @@ LiveTraffic::LiveTraffic(const Scenario& scenario, Engine& engine, double duty)
     : scenario_(scenario),
       engine_(engine),
       duty_(duty),
-      groups_(scenario.flows.size()),
       meters_(scenario.names().size()),
-      taken_(meters_.size()) {}
+      taken_(meters_.size()) {
+  for (const FlowGroup& group : scenario.flows) groups_.push_back({scenario.expand(group, Sl{})});
+}
 
-void LiveTraffic::begin(TimePoint now) { began_ = next_switch_ = now; }
+void LiveTraffic::begin(TimePoint now) { began_ = next_switch_ = taken_at_ = now; }
 
 void LiveTraffic::set_sls(std::map<std::string, Sl> by_tenant) {
   sls_ = std::move(by_tenant);
@@ -58,9 +59,9 @@ void LiveTraffic::switch_flows(TimePoint now) {
   Picos next = never;
   const Picos elapsed = picos(now - *began_);
   for (std::size_t i = 0; i < groups_.size(); ++i) {
-    FlowGroup given = scenario_.flows[i];
+    const FlowGroup& given = scenario_.flows[i];
     Group& group = groups_[i];
-    const Flow timed = scenario_.expand(given, Sl{}).front();
+    const Flow& timed = group.flows.front();
     const Picos on_at = timed.next_on(elapsed);
     next = std::min(next, on_at > elapsed ? on_at : timed.next_off(elapsed));
     const bool wanted = on_at == elapsed && !group.paused;
@@ -73,9 +74,12 @@ void LiveTraffic::switch_flows(TimePoint now) {
     }
     if (!wanted || !group.running.empty()) continue;
     group.sl = sl;
-    given.start = given.on = given.off = {};
-    given.stop.reset();
-    for (const Flow& flow : scenario_.expand(given, sl)) group.running.push_back(engine_.add_flow(flow));
+    for (Flow flow : group.flows) {
+      flow.sl = sl;
+      flow.start = flow.on = flow.off = 0;  // its times are the wall clock's, not the engine's
+      flow.stop = never;
+      group.running.push_back(engine_.add_flow(flow));
+    }
   }
   next_switch_ = next == never ? TimePoint::max() : *began_ + Duration(next / 1000);
 }

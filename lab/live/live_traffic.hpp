@@ -48,6 +48,7 @@ class LiveTraffic {
 
  private:
   struct Group {
+    std::vector<Flow> flows;
     std::vector<FlowHandle> running;
     Sl sl{};
     bool paused = false;

@@ -90,7 +90,19 @@ Result<> Programs::prepare() {
   IBSHARE_CHECK(write_file_atomically(folder_ / "ibsim.topo", formats::format_topology(scenario_.fabric)));
   IBSHARE_CHECK(write_file_atomically(folder_ / "opensm.conf", opensm_options(), 0600));
   if (scenario_.policy) IBSHARE_CHECK(write_file_atomically(folder_ / "policy.yaml", scenario_.policy_text));
-  return {};
+  return write_daemon_config();
+}
+
+// The daemon is told the fabric's keys, as its operator would tell it.
+Result<> Programs::write_daemon_config() const {
+  std::string keys;
+  for (const auto& [name, key] :
+       {std::pair("m_key", scenario_.firmware.m_key), {"cc_key", scenario_.firmware.cc_key}}) {
+    if (key == 0) continue;
+    IBSHARE_CHECK(formats::write_file_atomically(folder_ / name, fmt::format("{:#x}\n", key), 0600));
+    keys += fmt::format("  {}_file: {:?}\n", name, (folder_ / name).string());
+  }
+  return formats::write_file_atomically(folder_ / "ibshared.yaml", keys.empty() ? "{}\n" : "keys:\n" + keys);
 }
 
 // Paths are relative to the folder, because OpenSM cannot read one with a space or a '#'.
@@ -141,8 +153,10 @@ Result<std::vector<std::string>> Programs::command_line(Program program) const {
     return fail({scenario_.file}, "there is no policy for ibshared", "add `policy`, or use --bare");
   IBSHARE_CHECK(find_program("ibshare", "build it with scripts/build"));
   IBSHARE_TRY(daemon, find_program("ibshared", "build it with scripts/build"));
-  return std::vector<std::string>{wrapper,       daemon,           "--policy", folder_ / "policy.yaml",
-                                  "--state-dir", folder_ / "state"};
+  return std::vector<std::string>{wrapper,       daemon,
+                                  "--policy",    folder_ / "policy.yaml",
+                                  "--state-dir", folder_ / "state",
+                                  "--config",    folder_ / "ibshared.yaml"};
 }
 
 Result<> Programs::start(Program program) {

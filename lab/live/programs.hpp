@@ -43,6 +43,7 @@ class Programs {
   [[nodiscard]] std::map<std::string, std::string> client_environment() const;
   [[nodiscard]] std::string opensm_options() const;
   [[nodiscard]] Result<std::vector<std::string>> command_line(Program program) const;
+  [[nodiscard]] Result<> write_daemon_config() const;
   void remove_signs_of_life() const;
 
   const Scenario& scenario_;

@@ -83,6 +83,7 @@ bool Relay::exchange(Client& client, const PollSet& polls, TimePoint now) {
   while (!client.delayed.empty() && client.delayed.begin()->first <= now) {
     client.program.send(client.delayed.extract(client.delayed.begin()).mapped());
   }
+  while (const auto overdue = client.interposer->take_overdue(now)) client.program.send(*overdue);
   drain(client.ibsim, polls[client.first_poll + 1],
         [&](const SimMad& message) { return client.interposer->from_ibsim(message, now); });
   drain(client.program, polls[client.first_poll + 2],

@@ -1,10 +1,12 @@
 #include "lab/runner/run.hpp"
 
+#include <numeric>
 #include <utility>
 
 #include "apply/writer.hpp"
 #include "collect/collector.hpp"
 #include "formats/text.hpp"
+#include "lab/runner/baselines.hpp"
 #include "lab/runner/recorder.hpp"
 #include "lab/runner/virtual_transport.hpp"
 #include "policy/members.hpp"
@@ -43,7 +45,10 @@ class ScenarioRun {
       run_periods([](Duration) {});
     } else {
       IBSHARE_CHECK(make_plan());
-      run_ibshare();
+      const control::Model model{subnet_, *scenario_.policy, members_, plan_};
+      if (options_.control == Control::ibshare) run_ibshare(model);
+      if (options_.control == Control::reservation) run_reservation(model);
+      if (options_.control == Control::static_table) run_static(model);
     }
     outcome_.series = recorder_.series();
     outcome_.verdicts = recorder_.verdicts();
@@ -79,8 +84,22 @@ class ScenarioRun {
     for (const Flow& flow : scenario_.expand(group, sl)) engine_.add_flow(flow);
   }
 
-  void run_ibshare() {
-    const control::Model model{subnet_, *scenario_.policy, members_, plan_};
+  void run_static(const control::Model& model) {
+    writer_.sync(fabric_wide_settings(model));
+    for (const FlowGroup& group : scenario_.flows) add_flows(group, planned_sl(group));
+    run_periods([](Duration) {});
+  }
+
+  void run_reservation(const control::Model& model) {
+    Reservation reservation(scenario_, model, engine_);
+    for (Duration time{}; time < scenario_.duration;) {
+      time = std::min(Duration(reservation.pace() / 1000), scenario_.duration);
+      recorder_.advance_to(time);
+      if (options_.progress) options_.progress(time);
+    }
+  }
+
+  void run_ibshare(const control::Model& model) {
     control::Controller controller(model);
     collect::Collector collector(mads_, {.patience = mad_timeout(scenario_)});
     collector.set_fabric(subnet_.fabric, survey_.managers);
@@ -130,6 +149,16 @@ class ScenarioRun {
 std::string_view to_string(Control control) {
   constexpr std::array<std::string_view, 4> names{"ibshare", "none", "reservation", "static"};
   return names[raw(control)];
+}
+
+Gbps Series::mean() const {
+  return std::accumulate(gbps.begin(), gbps.end(), 0.0) / static_cast<double>(gbps.size());
+}
+
+Gbps Outcome::total() const {
+  Gbps sum = 0;
+  for (const Series& one : series) sum += one.mean();
+  return sum;
 }
 
 bool Outcome::passed() const { return std::ranges::all_of(verdicts, &Verdict::passed); }

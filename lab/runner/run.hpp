@@ -31,6 +31,8 @@ struct RunOptions {
 struct Series {
   std::string name;
   std::vector<Gbps> gbps;  // delivered in each whole period
+
+  [[nodiscard]] Gbps mean() const;
 };
 
 struct Verdict {
@@ -49,6 +51,8 @@ struct Outcome {
   int peak_buffer_bytes = 0;
 
   [[nodiscard]] bool passed() const;
+  // The sum of the series' means.
+  [[nodiscard]] Gbps total() const;
 };
 
 // Runs a scenario in virtual time, with the first plan in place at time 0. Safe to call from several threads.

@@ -22,6 +22,25 @@ Result<NodeId> find_named_node(const Fabric& fabric, std::string_view name) {
               "give its whole description, or its GUID, as the topology has it");
 }
 
+// A tenant's weight is divided among those of its queue pairs that run beside this group's. The mean is 1.
+double queue_pair_weight(const Scenario& scenario, const FlowGroup& group) {
+  std::map<std::string, double> weights;
+  double all = 0;
+  double own = 0;
+  for (const FlowGroup& other : scenario.flows) {
+    const std::optional<TenantId> tenant = scenario.find_tenant(other.tenant);
+    weights[other.tenant] = tenant ? scenario.policy->tenants[*tenant].weight : 1;
+    const auto count = static_cast<double>(other.pairs.size() * other.qps);
+    const bool beside = other.start < group.stop.value_or(Duration::max()) &&
+                        group.start < other.stop.value_or(Duration::max());
+    all += count;
+    if (other.tenant == group.tenant && beside) own += count;
+  }
+  double total = 0;
+  for (const auto& entry : weights) total += entry.second;
+  return weights[group.tenant] / total * all / own;
+}
+
 }  // namespace
 
 std::vector<std::string> Scenario::names() const {
@@ -48,6 +67,8 @@ Sl Scenario::unmanaged_sl(const FlowGroup& group) const {
 std::vector<Flow> Scenario::expand(const FlowGroup& group, Sl sl) const {
   const std::vector<std::string> all = names();
   const auto meter = static_cast<std::uint32_t>(std::ranges::find(all, group.name) - all.begin());
+  const bool weighted = hardware.switches == SwitchKind::telemetry || hardware.switches == SwitchKind::pause;
+  const double weight = weighted ? queue_pair_weight(*this, group) : 1;
   std::vector<Flow> out;
   out.reserve(group.pairs.size());
   for (const HostPair& pair : group.pairs) {
@@ -61,7 +82,8 @@ std::vector<Flow> Scenario::expand(const FlowGroup& group, Sl sl) const {
                    .start = picos(group.start),
                    .stop = group.stop ? picos(*group.stop) : never,
                    .on = picos(group.on),
-                   .off = picos(group.off)});
+                   .off = picos(group.off),
+                   .weight = weight});
   }
   return out;
 }

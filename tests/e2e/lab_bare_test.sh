@@ -24,9 +24,9 @@ sim opensm -F opensm.conf -f "$scratch/opensm.log" --once >/dev/null
 wait_for "3:1" rates_match '(.a | within(74; 76)) and (.b | within(24; 26))'
 wait_for "perfquery to agree" port_sends "$(lid_of l01)" 1 72 78
 
-sim smpquery portinfo "$(lid_of l01)" 1 >portinfo
+sim smpquery portinfo "$(lid_of l01)" 1 >port.txt
 for expected in OperVLs=VL0-3 NeighborMTU=4096 VLHighLimit=7 LinkState=Active 'LinkSpeedExtActive=25.78125 Gbps'; do
-  [[ $(field "${expected%=*}" <portinfo) == "${expected#*=}" ]] || fail "not $expected in $(cat portinfo)"
+  [[ $(field "${expected%=*}" <port.txt) == "${expected#*=}" ]] || fail "not $expected in $(cat port.txt)"
 done
 
 echo "Traffic follows a cap that stock ibccconfig set: a gap of 9 packet times"
@@ -57,6 +57,16 @@ sim smpquery nodeinfo -D 0,1 >/dev/null || fail "the relay is stuck"
 kill -CONT "$frozen"
 lab relink l02/1
 wait_for "the flow to return" rates_match '.b > 85'
+
+echo "A standby manager takes over from a killed one"
+echo 'sminfo_polling_timeout 100' >standby.conf
+SIM_HOST="r32 mlx5_0" OSM_CACHE_DIR=$scratch background opensm-standby.log \
+  ibsim-run opensm -F standby.conf -f "$scratch/standby.log" -d2
+wait_for "the standby" grep -qs 'Entering STANDBY' standby.log
+kill -STOP "$frozen"
+sleep 0.3 # so that a poll dies with it
+kill -KILL "$frozen"
+wait_for "the takeover" grep -q 'Entering MASTER' standby.log
 
 echo "Nothing outlives kill -9"
 ibsim=$(cat "$lab_dir/ibsim.pid")

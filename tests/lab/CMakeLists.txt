@@ -1,1 +1,1 @@
-ibshare_test(lab ibshare_lab_agents)
+ibshare_test(lab ibshare_lab_runner)

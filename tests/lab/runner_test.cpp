@@ -1,0 +1,129 @@
+#include <gtest/gtest.h>
+
+#include "policy/reader.hpp"
+#include "tests/lab/bench.hpp"
+#include "tests/lab/scenarios.hpp"
+
+namespace ibshare::lab {
+namespace {
+
+using namespace std::chrono_literals;
+
+const std::string two_tenants = R"(period: 2ms
+duration: 8ms
+policy:
+  version: 1
+  tenants:
+    a: {weight: 3, members: ["l01", "r01"]}
+    b: {weight: 1, members: ["l[02-03]", "r[02-03]"]}
+flows:
+  - {tenant: b, from: "l[02-03]", to: "r[02-03]"}
+)";
+const std::string both_busy = two_tenants + "  - {tenant: a, from: l01, to: r01}\n";
+
+TEST(Run, UnmanagedGivesTheFiguresThatTheScenariosState) {
+  EXPECT_THAT(final_rates(brief_scenario("tests/scenarios/victim.yaml", 4ms), Control::none),
+              near({16.7, 2 * 16.7, 2 * 33.3}, 0.2));
+  EXPECT_THAT(final_rates(brief_scenario("tests/scenarios/weights-lanes.yaml", 4ms), Control::none),
+              near({8.3, 25, 66.7}, 0.2));
+}
+
+TEST(Run, ASeedGivesOneRun) {
+  Scenario scenario = or_throw(dumbbell_scenario(both_busy + "hardware: {lanes: 1}"));
+  const std::vector<Gbps> first = final_rates(scenario, Control::ibshare);
+  EXPECT_EQ(final_rates(scenario, Control::ibshare), first);
+  ++scenario.seed;
+  EXPECT_NE(final_rates(scenario, Control::ibshare), first);
+}
+
+TEST(Run, JudgesWindowsThatCutThroughPeriods) {
+  const Scenario scenario = or_throw(dumbbell_scenario(R"(duration: 20ms
+flows: [{name: x, from: l01, to: r01, rate: 40 Gb/s, stop: 2ms}]
+expect: [{window: [1ms, 3ms], gbps: {x: [19.8, 20.2]}, total: [30, 40]}]
+)"));
+  const Outcome outcome = or_throw(run_scenario(scenario, {Control::none}));
+  EXPECT_TRUE(outcome.verdicts.at(0).passed);
+  EXPECT_FALSE(outcome.verdicts.at(1).passed);
+  EXPECT_FALSE(outcome.passed());
+  EXPECT_FALSE(run_scenario(scenario)) << "there is no policy";
+}
+
+TEST(Run, ReservationLendsNothing) {
+  EXPECT_THAT(final_rates(or_throw(dumbbell_scenario(two_tenants)), Control::reservation), near({25}, 0.1));
+  EXPECT_THAT(final_rates(or_throw(dumbbell_scenario(both_busy)), Control::reservation), near({25, 75}, 0.1));
+}
+
+TEST(Run, AStaticTableNeedsLanes) {
+  Scenario scenario = or_throw(dumbbell_scenario(both_busy));
+  EXPECT_THAT(final_rates(scenario, Control::static_table), near({25, 75}, 0.2));
+  scenario.hardware.lanes = 1;
+  EXPECT_THAT(final_rates(scenario, Control::static_table), near({66.7, 33.3}, 0.2));
+}
+
+TEST(Run, ADeviceWithoutCcGetsNoCcSet) {
+  const Scenario scenario = or_throw(dumbbell_scenario(both_busy + "hardware: {without_cc: l02}"));
+  const Outcome outcome = or_throw(run_scenario(scenario));
+  const auto cc_sets = [&](std::string_view host) {
+    const MadFilter filter{.mad_class = MadClass::congestion,
+                           .method = MadMethod::set,
+                           .device = scenario.fabric[testing::port_of(scenario.fabric, host)].node};
+    std::uint64_t sets = outcome.setup_mads.count(filter);
+    for (const MadCounts& step : outcome.mads) sets += step.count(filter);
+    return sets;
+  };
+  EXPECT_EQ(cc_sets("l02"), 0);
+  EXPECT_GT(cc_sets("l03"), 0);
+}
+
+TEST(Run, SharesHoldThroughManagementFaults) {
+  const Scenario scenario = or_throw(dumbbell_scenario(both_busy + R"(
+hardware: {cc: false, m_key: 0x1234, optimized_sl2vl: false}
+faults: {mad_loss: 5%, latency: 10us, dead: sw-r, stuck_wait: l02/1, clear_counters_at: [3ms]}
+)"));
+  EXPECT_THAT(final_rates(scenario, Control::ibshare), near({25, 75}, 0.5));
+}
+
+TEST(ScenarioReader, PairsHosts) {
+  const Scenario scenario = or_throw(dumbbell_scenario(R"(flows:
+  - {from: "l[01-03]", to: "r[04-06]"}
+  - {from: "l[01-04]", to: r01}
+  - {from: "l[01-03]", to: "l[01-03]", pattern: all-to-all}
+)"));
+  EXPECT_EQ(scenario.flows[0].pairs.at(2).to, testing::port_of(scenario.fabric, "r06"));
+  EXPECT_EQ(scenario.flows[1].pairs.size(), 4);
+  EXPECT_EQ(scenario.flows[2].pairs.size(), 6);
+}
+
+TEST(ScenarioReader, KeepsAnInlinePolicyAsAFile) {
+  const policy::Policy copy =
+      or_throw(policy::parse_policy(or_throw(dumbbell_scenario(two_tenants)).policy_text, "copy"));
+  EXPECT_EQ(copy.tenants[TenantId{1}].weight, 3);
+  EXPECT_EQ(copy.tenants[TenantId{2}].members.at(1).text, "r[02-03]");
+}
+
+TEST(ScenarioReader, SaysWhereAndWhatIsWrong) {
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {"hardware: {lanes: 3}", "1, 2, 4 or 8"},
+      {"hardware: {lane: 4}", "lanes"},
+      {"hardware: {without_cc: nobody}", "no node is named"},
+      {"faults: {stuck_wait: sw-l/99}", "stuck_wait"},
+      {"period: 0", "period"},
+      {"duration: 1ms", "period"},
+      {"flows: [{from: l01, to: x01}]", "no host"},
+      {"flows: [{from: l01, to: l01}]", "itself"},
+      {"flows: [{from: 'l[01-02]', to: 'r[01-03]'}]", "cannot be paired"},
+      {"flows: [{from: l01, to: r01, on: 1ms}]", "go together"},
+      {"flows: [{from: l01, to: r01, start: 2ms, stop: 1ms}]", "before it starts"},
+      {"flows: [{from: l01, to: r01, mtu: 9000}]", "4096"},
+      {"expect: [{window: [0, 9s], total: [0, 1]}]", "past the end"},
+      {"expect: [{window: [0, 1ms], gbps: {x: [0, 1]}}]", "no flow"}};
+  for (const auto& [text, words] : cases) {
+    const Result<Scenario> scenario = dumbbell_scenario(text);
+    ASSERT_FALSE(scenario) << text;
+    EXPECT_EQ(scenario.error().where.line, 2) << text;
+    EXPECT_THAT(scenario.error().text(), ::testing::HasSubstr(words));
+  }
+}
+
+}  // namespace
+}  // namespace ibshare::lab
