@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <span>
 
+#include "fabric/follow_route.hpp"
 #include "plan/tenant_tree.hpp"
 
 namespace ibshare::control {
@@ -16,7 +18,8 @@ class FlowEstimator {
         fabric_(model.subnet.fabric),
         readings_(readings),
         sightings_(sightings),
-        unexplained_(fabric_.ports().size()) {}
+        unexplained_(fabric_.ports().size()),
+        room_(fabric_.ports().size(), plan::unlimited) {}
 
   std::vector<Flow> run() && {
     for (const PortId port : model_.members.tenants.ids()) {
@@ -32,10 +35,11 @@ class FlowEstimator {
     for (const TenantId tenant : unplaced.ids()) {
       if (!unplaced[tenant].empty()) match_equal_rates(tenant, unplaced[tenant]);
     }
+    measure_room();
     for (const TenantId tenant : unplaced.ids()) {
       if (!unplaced[tenant].empty()) spread(tenant, unplaced[tenant]);
     }
-    for (Flow& flow : flows_) trace_hops(flow);
+    for (Flow& flow : flows_) scale_hops(flow);
     return std::move(flows_);
   }
 
@@ -155,48 +159,101 @@ class FlowEstimator {
     });
   }
 
-  // A few receivers stand for all, picked at even steps through their cumulative rates, so that the work does
-  // not grow with the square of a tenant's size.
-  void spread(TenantId tenant, const std::vector<Flow*>& flows) {
-    constexpr std::size_t samples = 8;
-    const std::vector<PortId> receivers = open_receivers(tenant);
-    if (receivers.empty()) return;
-    std::vector<Gbps> cumulative;
-    Gbps total = 0;
-    for (const PortId port : receivers) cumulative.push_back(total += unexplained_[port]);
-    for (Flow* flow : flows) {
-      std::vector<Flow::Destination> picks;
-      if (receivers.size() <= samples) {
-        for (const PortId port : receivers) picks.push_back({port, unexplained_[port]});
-      } else {
-        const double phase = std::fmod(raw(flow->port) * 0.6180339887, 1.0);
-        for (std::size_t i = 0; i < samples; ++i) {
-          const Gbps at = total * (static_cast<double>(i) + phase) / samples;
-          const auto index = std::ranges::lower_bound(cumulative, at) - cumulative.begin();
-          picks.push_back({receivers[static_cast<std::size_t>(index)], 1});
-        }
-      }
-      std::erase_if(picks, [&](const Flow::Destination& pick) { return pick.port == flow->port; });
-      Gbps weights = 0;
-      for (const Flow::Destination& pick : picks) weights += pick.gbps;
-      const Gbps rest = unplaced_rate(*flow);
-      for (const auto& pick : picks) flow->destinations.push_back({pick.port, rest * pick.gbps / weights});
+  // A hop's fraction holds its rate until scale_hops().
+  static void add_hop(std::vector<Flow::Hop>& hops, Flow::Hop hop) {
+    const auto known = std::ranges::find(hops, hop.port, &Flow::Hop::port);
+    if (known == hops.end()) {
+      hops.push_back(hop);
+    } else {
+      known->fraction += hop.fraction;
     }
   }
 
-  void trace_hops(Flow& flow) const {
-    const Gbps placed = flow.gbps - unplaced_rate(flow);
-    flow.hops.push_back({flow.port});
-    for (const Flow::Destination& destination : flow.destinations) {
-      if (destination.gbps <= 0 || placed <= 0) continue;
-      const std::vector<PortId> path =
-          trace(fabric_, model_.subnet.routes, flow.port, fabric_[destination.port].lid);
-      for (std::size_t depth = 1; depth < path.size(); ++depth) {
-        auto hop = std::ranges::find(flow.hops, path[depth], &Flow::Hop::port);
-        if (hop == flow.hops.end()) hop = flow.hops.insert(hop, {path[depth], 0, static_cast<int>(depth)});
-        hop->fraction += destination.gbps / placed;
+  static void add_route(std::vector<Flow::Hop>& hops, std::span<const PortId> route, Gbps rate) {
+    for (std::size_t depth = 1; depth < route.size(); ++depth)
+      add_hop(hops, {route[depth], rate, static_cast<int>(depth)});
+  }
+
+  // Valid until the next call.
+  std::span<const PortId> route(PortId from, PortId to) {
+    route_.clear();
+    const auto add = [&](PortId port) { route_.push_back(port); };
+    if (!follow_route(fabric_, model_.subnet.routes, from, fabric_[to].lid, add)) route_.clear();
+    return route_;
+  }
+
+  // Traces the flows placed so far, and takes them off what each switch port was measured to carry.
+  void measure_room() {
+    for (const PortId port : readings_.read_now()) {
+      if (readings_.fresh(port) && fabric_.node_of(port).is_switch()) room_[port] = *readings_.xmit(port);
+    }
+    for (Flow& flow : flows_) {
+      flow.hops.reserve(16);
+      flow.hops.push_back({flow.port});
+      for (const Flow::Destination& to : flow.destinations) {
+        if (to.gbps > 0) add_route(flow.hops, route(flow.port, to.port), to.gbps);
+      }
+      for (const Flow::Hop& hop : std::span(flow.hops).subspan(1)) room_[hop.port] -= hop.fraction;
+    }
+  }
+
+  // A few receivers stand for all, picked at even steps through their cumulative rates, so that the work does
+  // not grow with the square of a tenant's size. The picks' rates are only relative.
+  [[nodiscard]] std::vector<Flow::Destination> pick_receivers(PortId sender,
+                                                              std::span<const PortId> receivers,
+                                                              std::span<const Gbps> cumulative) const {
+    const std::size_t samples = flows_.size() > 2000 ? 3 : 8;
+    std::vector<Flow::Destination> picks;
+    picks.reserve(samples);
+    if (receivers.size() <= samples) {
+      for (const PortId port : receivers) picks.push_back({port, unexplained_[port]});
+    } else {
+      const double phase = std::fmod(raw(sender) * 0.6180339887, 1.0);
+      for (std::size_t i = 0; i < samples; ++i) {
+        const Gbps at = cumulative.back() * (static_cast<double>(i) + phase) / static_cast<double>(samples);
+        const auto index = std::ranges::lower_bound(cumulative, at) - cumulative.begin();
+        picks.push_back({receivers[static_cast<std::size_t>(index)], 1});
       }
     }
+    std::erase_if(picks, [&](const Flow::Destination& pick) { return pick.port == sender; });
+    return picks;
+  }
+
+  // A guess must not put traffic on a link whose load the known flows already explain.
+  void spread(TenantId tenant, const std::vector<Flow*>& flows) {
+    const std::vector<PortId> receivers = open_receivers(tenant);
+    std::vector<Gbps> cumulative;
+    cumulative.reserve(receivers.size());
+    Gbps total = 0;
+    for (const PortId port : receivers) cumulative.push_back(total += unexplained_[port]);
+    std::vector<Flow::Hop> hops;
+    for (Flow* flow : flows) {
+      const Gbps rest = unplaced_rate(*flow);
+      std::vector<Flow::Destination> picks = pick_receivers(flow->port, receivers, cumulative);
+      Gbps possible = 0;
+      Gbps likely = 0;
+      hops.clear();
+      for (Flow::Destination& pick : picks) {
+        const std::span<const PortId> path = route(flow->port, pick.port);
+        double fit = 1;
+        for (const PortId port : path)
+          fit = std::min(fit, std::max(0.0, room_[port]) / std::min(rest, unexplained_[pick.port]));
+        possible += pick.gbps;
+        likely += pick.gbps *= fit * fit * fit;
+        if (pick.gbps > 0) add_route(hops, path, pick.gbps);
+      }
+      const double scale = rest / std::max(likely, possible / 8);
+      for (const Flow::Destination& pick : picks) {
+        if (pick.gbps * scale > rest / 100) flow->destinations.push_back({pick.port, pick.gbps * scale});
+      }
+      for (const Flow::Hop& hop : hops) add_hop(flow->hops, {hop.port, hop.fraction * scale, hop.depth});
+    }
+  }
+
+  // A little left unplaced is skew between readings. More went where nothing is known.
+  static void scale_hops(Flow& flow) {
+    const Gbps placed = std::max(flow.gbps - unplaced_rate(flow), 0.8 * flow.gbps);
+    for (Flow::Hop& hop : std::span(flow.hops).subspan(1)) hop.fraction /= placed;
   }
 
   const Model& model_;
@@ -204,6 +261,8 @@ class FlowEstimator {
   const Readings& readings_;
   const Sightings& sightings_;
   ByPort<Gbps> unexplained_;  // received, and not yet put down to a sender
+  ByPort<Gbps> room_;         // carried, and not yet put down to a flow; unlimited where not measured
+  std::vector<PortId> route_;
   std::map<TenantId, Gbps> received_;
   std::vector<Flow> flows_;
 };

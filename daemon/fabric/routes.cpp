@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <limits>
 
+#include "fabric/follow_route.hpp"
+
 namespace ibshare {
 namespace {
 
@@ -51,16 +53,10 @@ std::vector<Delivery> deliveries_of(const Fabric& fabric, NodeId node) {
 }  // namespace
 
 std::vector<PortId> trace(const Fabric& fabric, const Routes& routes, PortId source, Lid destination) {
-  const std::optional<PortId> target = fabric.find_port(destination);
-  if (!target || !fabric[source].linked()) return {};
   std::vector<PortId> path;
-  for (PortId port = source; port != no_port && path.size() < max_hops;) {
-    path.push_back(port);
-    const PortId arrival = fabric[port].peer;
-    if (arrival == *target) return path;
-    port = routes.next(fabric, fabric[arrival].node, destination);
-  }
-  return {};
+  if (!follow_route(fabric, routes, source, destination, [&](PortId port) { path.push_back(port); }))
+    return {};
+  return path;
 }
 
 Routes balanced_shortest_paths(const Fabric& fabric) {
