@@ -4,34 +4,57 @@
 
 namespace ibshare::control {
 
-WatchList choose_watch_list(const Model& model, const Readings& readings, const Sightings& sightings,
-                            const Contention& contention, std::span<const PortId> suspects) {
-  // Per-SL counters also reveal a wrong SL, but each costs a MAD a period.
-  constexpr std::size_t sl_counters_for_checking = 128;
-  const Fabric& fabric = model.subnet.fabric;
-  WatchList watch{.ports{suspects.begin(), suspects.end()}};
-  ByTenant<bool> involved(model.policy.tenants.size());
-  for (std::size_t root = 0; root < contention.roots.size(); ++root) {
-    const PortId port = contention.roots[root].port;
-    watch.ports.push_back(port);
-    for (const Contention::User user : contention.users[root])
-      involved[contention.flows[user.flow].tenant] = true;
-    for (const plan::Claim& claim : model.plan.links[port]->claims) {
-      if (claim.guarantee > 0) involved[claim.tenant] = true;
+namespace {
+
+// A full link that nothing waits for harms nobody yet, and the collector's rotation will come to every host.
+// So the ports that merely may matter soon get a budget, which keeps a sweep well inside its period.
+constexpr std::size_t most_suspects = 256;
+constexpr std::size_t most_idle_members = 2048;
+// Per-SL counters also reveal a wrong SL, but each costs a MAD a period.
+constexpr std::size_t sl_counters_for_checking = 128;
+
+// Guaranteed tenants first.
+std::vector<TenantId> tenants_at_roots(const Model& model, const Contention& contention) {
+  std::vector<TenantId> tenants;
+  ByTenant<bool> listed(model.policy.tenants.size());
+  const auto add = [&](TenantId tenant) {
+    if (!listed[tenant]) tenants.push_back(tenant);
+    listed[tenant] = true;
+  };
+  for (const Root& root : contention.roots) {
+    for (const plan::Claim& claim : model.plan.links[root.port]->claims) {
+      if (claim.guarantee > 0) add(claim.tenant);
     }
   }
-  for (const auto& [sender, seen] : sightings.all()) {
-    if (readings.fresh(sender)) continue;
-    for (const TenantId tenant : model.members.tenants[sender]) involved[tenant] = true;
+  for (const plan::Sender& sender : contention.senders) {
+    if (!sender.uses.empty()) add(sender.tenant);
   }
-  for (const TenantId tenant : involved.ids()) {
+  return tenants;
+}
+
+}  // namespace
+
+WatchList choose_watch_list(const Model& model, const Readings& readings, const Sightings& sightings,
+                            const Contention& contention, std::span<const PortId> suspects) {
+  const Fabric& fabric = model.subnet.fabric;
+  WatchList watch;
+  for (const TenantId tenant : tenants_at_roots(model, contention)) {
     const std::vector<PortId>& ports = model.members.ports[tenant];
-    if (involved[tenant]) watch.ports.insert(watch.ports.end(), ports.begin(), ports.end());
+    if (watch.ports.size() + ports.size() > most_idle_members) continue;
+    watch.ports.insert(watch.ports.end(), ports.begin(), ports.end());
   }
-  for (const Flow& flow : contention.flows) {
+  suspects = suspects.first(std::min(suspects.size(), most_suspects));
+  watch.ports.insert(watch.ports.end(), suspects.begin(), suspects.end());
+  for (const Root& root : contention.roots) watch.ports.push_back(root.port);
+  for (const auto& [sender, seen] : sightings.all()) {
+    watch.ports.push_back(sender);
+    for (const auto& entry : seen.destinations) watch.ports.push_back(entry.first);
+  }
+  for (std::size_t index = 0; index < contention.flows.size(); ++index) {
+    const Flow& flow = contention.flows[index];
     const bool capped = model.plan.tenants[flow.tenant].cap < fabric[flow.port].link.gbps();
     const bool shared = model.members.tenants[flow.port].size() > 1;
-    if (capped || shared) watch.ports.push_back(flow.port);
+    if (capped || shared || contention.grants[index].bottleneck) watch.ports.push_back(flow.port);
     if (shared || watch.by_sl.size() < sl_counters_for_checking) watch.by_sl.push_back(flow.port);
   }
   for (const PortId host : readings.blind()) watch.ports.push_back(fabric[host].peer);

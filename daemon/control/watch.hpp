@@ -5,8 +5,8 @@
 
 namespace ibshare::control {
 
-// The ports that must be read every period: roots, links about to become roots, and every port of the tenants
-// that are on a root or hold a guarantee there, since any of them may start or stop.
+// The ports to read every period: roots and their senders, capped and shared ports, links about to become
+// roots, and the other ports of the tenants at a root, since any of them may start.
 WatchList choose_watch_list(const Model& model, const Readings& readings, const Sightings& sightings,
                             const Contention& contention, std::span<const PortId> suspects);
 
