@@ -109,7 +109,8 @@ void adjust_gains(const Model& model, const Readings& readings, const Contention
     const SenderMemory& memory = *memories[index];
     const auto bottleneck = contention.grants[index].bottleneck;
     if (!bottleneck || !memory.wants_more || memory.offer <= 0 || memory.settling > 0) continue;
-    if (!readings.fresh(flow.port) || memory.ceiling) continue;
+    // Under a ceiling or behind a blocked link, its timer is not what holds it.
+    if (!readings.fresh(flow.port) || memory.ceiling || contention.roots[*bottleneck].blocked) continue;
     groups[{*bottleneck, lanes_of(model, flow, contention.roots[*bottleneck].port).to_ulong()}].push_back(
         index);
   }

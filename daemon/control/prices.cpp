@@ -11,10 +11,11 @@ using Users = std::vector<const Throttled*>;
 
 // Short timers mean many marks and so little scatter, but they round coarsely and shake the queue.
 constexpr double heaviest_timer = 10;
-// The part of the time that a root should spend over its threshold. More keeps the link fuller, but lets the
-// queue back up into the links before it, which matters where bystanders use those.
-constexpr double duty_alone = 0.7;
+// A higher duty keeps a link fuller, but lets its queue back up into the links before it.
+constexpr double highest_duty = 0.7;
 constexpr double duty_among_bystanders = 0.53;
+constexpr double lowest_duty = 0.25;
+constexpr double duty_step = 1.15;
 
 // The price that gives a root's heaviest held sender the timer that we like.
 double ideal_price(const Users& users) {
@@ -60,7 +61,7 @@ void fit_price(const Users& users, std::span<Price> prices, std::size_t root, do
   double& price = prices[root].probability;
   double best = price;
   double least = rounding_error(users, prices) - worthwhile;
-  for (int step = -24; step <= 24 && least > 0; ++step) {
+  for (int step = -14; step <= 14 && least > 0; ++step) {
     price = ideal * std::exp(0.005 * step);
     if (const double error = rounding_error(users, prices); error < least) {
       least = error;
@@ -72,18 +73,53 @@ void fit_price(const Users& users, std::span<Price> prices, std::size_t root, do
 
 using FlowCounts = std::unordered_map<PortId, int>;
 
-// Whether a flow that does not cross the root shares a link on the way to it.
-bool has_bystanders(const Contention& contention, std::size_t root, const FlowCounts& all) {
+// Flows that do not cross a root, but share a link on the way to it.
+enum class Bystanders : std::uint8_t { none, unharmed, waiting, blocked };
+
+Bystanders find_bystanders(const Readings& readings, const Contention& contention, std::size_t root,
+                           const FlowCounts& all) {
   FlowCounts own;
   for (const Contention::User user : contention.users[root]) {
     for (const PortId port : contention.hops_before(user)) ++own[port];
   }
-  return std::ranges::any_of(own, [&](const auto& entry) { return entry.second < all.at(entry.first); });
+  Bystanders worst = Bystanders::none;
+  for (const auto& [port, count] : own) {
+    if (count == all.at(port)) continue;
+    const auto earlier = std::ranges::lower_bound(contention.roots, port, {}, &Root::port);
+    if (earlier != contention.roots.end() && earlier->port == port && earlier->blocked)
+      return Bystanders::blocked;
+    worst =
+        std::max(worst, readings.waiting(port).value_or(false) ? Bystanders::waiting : Bystanders::unharmed);
+  }
+  return worst;
+}
+
+// The right duty depends on buffers and delays that no MAD reveals, so it is found by trying.
+void adapt_duty(Pricer::RootMemory& memory, Bystanders bystanders, const Readings& readings,
+                const Root& root) {
+  constexpr int periods_until_retry = 100;
+  const double before = memory.duty;
+  const bool settled = ++memory.periods_unchanged > 1 && readings.fresh(root.port) && !root.blocked;
+  const double filled = readings.xmit(root.port).value_or(0) / root.capacity;
+  if (memory.periods_unchanged > periods_until_retry) memory.harmful_duty = 1;
+  if (memory.duty == 0) {
+    memory.duty = bystanders == Bystanders::none ? highest_duty : duty_among_bystanders;
+  } else if (settled && bystanders >= Bystanders::waiting &&
+             filled > (bystanders == Bystanders::blocked ? 0.95 : 0.975)) {
+    memory.harmful_duty = memory.duty;
+    const double step = bystanders == Bystanders::blocked ? duty_step * duty_step : duty_step;
+    memory.duty = std::clamp(memory.duty / step, lowest_duty, duty_among_bystanders);
+  } else if (settled && filled < 0.965 && bystanders != Bystanders::blocked &&
+             !readings.waiting(root.port).value_or(false)) {
+    const double raised = std::min(memory.duty * duty_step, highest_duty);
+    if (raised < 0.99 * memory.harmful_duty) memory.duty = raised;
+  }
+  if (memory.duty != before) memory = {.duty = memory.duty, .harmful_duty = memory.harmful_duty};
 }
 
 }  // namespace
 
-std::vector<Price> Pricer::choose(const Model& model, const Contention& contention,
+std::vector<Price> Pricer::choose(const Model& model, const Readings& readings, const Contention& contention,
                                   std::span<const Throttled> flows, Settings& settings) {
   std::vector<Users> users(contention.roots.size());
   for (const Throttled& flow : flows) {
@@ -100,9 +136,10 @@ std::vector<Price> Pricer::choose(const Model& model, const Contention& contenti
   for (std::size_t root = 0; root < users.size(); ++root) {
     if (users[root].empty()) continue;
     const PortId port = contention.roots[root].port;
-    int& calm = (memories[port] = roots_[port]).periods_without_bystanders;
-    calm = has_bystanders(contention, root, flow_counts) ? 0 : std::min(calm + 1, periods_until_rest);
-    duties[root] = calm < periods_until_rest ? duty_among_bystanders : duty_alone;
+    RootMemory& memory = memories[port] = roots_[port];
+    adapt_duty(memory, find_bystanders(readings, contention, root, flow_counts), readings,
+               contention.roots[root]);
+    duties[root] = memory.duty;
     double& wanted = wanted_ceilings.try_emplace(model.subnet.fabric[port].node, 1).first->second;
     wanted = std::min(wanted, ideal_price(users[root]) / duties[root]);
   }
@@ -117,7 +154,7 @@ std::vector<Price> Pricer::choose(const Model& model, const Contention& contenti
     const double ceiling = set_marking_rate(wanted_ceilings[node], settings.switches[node]);
     const double ideal = duties[root] * ceiling;
     const double before = memories[port].probability;
-    prices[root] = {std::abs(before - ideal) < 0.13 * ideal ? before : ideal, ceiling};
+    prices[root] = {std::abs(before - ideal) < 0.08 * ideal ? before : ideal, ceiling};
   }
   for (std::size_t root = 0; root < users.size(); ++root) {
     if (users[root].empty()) continue;

@@ -24,15 +24,17 @@ struct Price {
 class Pricer {
  public:
   // By root. Roots that no throttled flow crosses have no price.
-  std::vector<Price> choose(const Model& model, const Contention& contention,
+  std::vector<Price> choose(const Model& model, const Readings& readings, const Contention& contention,
                             std::span<const Throttled> flows, Settings& settings);
 
- private:
   struct RootMemory {
     double probability = 0;
-    int periods_without_bystanders = periods_until_rest;
+    double duty = 0;          // the part of the time that it should spend over its threshold
+    double harmful_duty = 1;  // at which its queue last backed up into bystanders
+    int periods_unchanged = 0;
   };
 
+ private:
   std::map<PortId, RootMemory> roots_;
   std::map<NodeId, int> tuned_switches_;  // periods since each last had a priced root
 };

@@ -16,14 +16,15 @@ void RootFinder::update(const Model& model, const Sweep& sweep, const Readings& 
                         std::span<const Flow> flows) {
   const Fabric& fabric = model.subnet.fabric;
   loads_.assign(fabric.ports().size(), 0);
-  ByPort<std::uint8_t> users(fabric.ports().size());  // counted to two
+  ByPort<std::uint8_t> users(fabric.ports().size());  // those sure to cross it, counted to two
   ByPort<bool> has_waiting_sender(fabric.ports().size());
   std::vector<PortId> used;
   for (const Flow& flow : flows) {
     const bool waits = readings.waiting(flow.port).value_or(false);
     for (const Flow::Hop& hop : flow.hops) {
-      if (users[hop.port] == 0) used.push_back(hop.port);
-      users[hop.port] = users[hop.port] == 0 ? 1 : 2;
+      if (hop.fraction <= 0) continue;
+      if (loads_[hop.port] == 0) used.push_back(hop.port);
+      if (hop.fraction > 0.9 && users[hop.port] < 2) ++users[hop.port];
       loads_[hop.port] += flow.gbps * hop.fraction;
       if (waits) has_waiting_sender[hop.port] = true;
     }
@@ -45,8 +46,8 @@ void RootFinder::update(const Model& model, const Sweep& sweep, const Readings& 
     const bool shared = users[port] > 1;
     // Unread, a port that the estimate calls full is believed only if something waits for it.
     const bool believed = readings.fresh(port) || has_waiting_sender[port];
-    if (on_switch &&
-        ((shared && loads_[port] > nearly_full * line) || (to_host && has_waiting_sender[port]))) {
+    const bool near_its_limit = loads_[port] > nearly_full * line && (shared || has_waiting_sender[port]);
+    if (on_switch && (near_its_limit || (to_host && has_waiting_sender[port]))) {
       suspects_.push_back(port);
     }
     if (readings.fresh(port)) loads_[port] = *readings.xmit(port);
@@ -55,13 +56,15 @@ void RootFinder::update(const Model& model, const Sweep& sweep, const Readings& 
     } else if (to_host && readings.waiting(port).value_or(false) && loads_[port] >= idle_gbps) {
       held_[port] = {{port, loads_[port], true}};
     } else if (held_.contains(port) && readings.waiting(port).has_value()) {
-      held_[port].root = {port, line};
+      const bool blocked = on_switch && *readings.waiting(port) && loads_[port] < 0.9 * line;
+      held_[port].root = {.port = port, .capacity = line, .blocked = blocked};
     }
   }
   for (const PortId port : readings.read_now()) {
     if (readings.fresh(port)) loads_[port] = *readings.xmit(port);
   }
 
+  std::ranges::stable_partition(suspects_, [&](PortId port) -> bool { return has_waiting_sender[port]; });
   std::erase_if(held_, [](const auto& entry) { return entry.second.quiet_periods > periods_held; });
   roots_.clear();
   for (const auto& entry : held_) roots_.push_back(entry.second.root);

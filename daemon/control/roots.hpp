@@ -14,6 +14,8 @@ struct Root {
   PortId port{};
   Gbps capacity = 0;  // the line rate, or what a slow receiver takes
   bool slow_receiver = false;
+  // It would be full, but waits for credits from a switch further on, and so does not mark.
+  bool blocked = false;
 };
 
 // Tells roots from victims. A root is full, marks packets, or waits for a host; a port that waits for another
@@ -26,7 +28,7 @@ class RootFinder {
   [[nodiscard]] const std::vector<Root>& roots() const { return roots_; }
   // Measured where the port was just read, and otherwise the sum of the flows across it.
   [[nodiscard]] const ByPort<Gbps>& loads() const { return loads_; }
-  // Switch ports that the flows suggest are nearly full.
+  // Switch ports that the flows suggest are nearly full, those with a waiting sender first.
   [[nodiscard]] const std::vector<PortId>& suspects() const { return suspects_; }
 
  private:

@@ -84,7 +84,7 @@ void set_timer(SenderMemory& memory, const Throttled& sender, double exact, doub
 void tune_timers(const Model& model, const Readings& readings, const Contention& contention,
                  std::span<SenderMemory* const> memories, Pricer& pricer, Settings& settings) {
   const std::vector<Throttled> throttled = find_throttled(model, readings, contention, memories);
-  const std::vector<Price> prices = pricer.choose(model, contention, throttled, settings);
+  const std::vector<Price> prices = pricer.choose(model, readings, contention, throttled, settings);
   std::vector<std::array<double, sl_count>> by_lane;
   for (std::size_t root = 0; root < prices.size(); ++root)
     by_lane.push_back(lane_prices(model, contention, root, prices[root]));
@@ -92,7 +92,11 @@ void tune_timers(const Model& model, const Readings& readings, const Contention&
   std::vector<bool> tuned(memories.size());
   for (const Throttled& sender : throttled) {
     double path_price = 0;
+    // Counting on marks from a blocked link would leave the sender too fast for the root that blocks it.
+    const auto marks = [&](const plan::Sender::Use& use) { return !contention.roots[use.link].blocked; };
+    const bool any_marks = std::ranges::any_of(sender.priced, marks);
     for (const plan::Sender::Use& use : sender.priced) {
+      if (any_marks && !marks(use)) continue;
       const auto lanes = lanes_of(model, contention.flows[sender.flow], contention.roots[use.link].port);
       for (std::size_t lane = 0; lane < sl_count; ++lane) {
         if (lanes[lane])

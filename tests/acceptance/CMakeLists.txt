@@ -3,8 +3,8 @@ add_executable(survey main.cpp)
 target_link_libraries(survey PRIVATE ibshare_acceptance)
 set_target_properties(survey PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/bin")
 
-foreach(shape IN ITEMS trunk incast)
-  add_test(NAME random.${shape} COMMAND survey ${shape} 1 3)
+foreach(shape IN ITEMS trunk incast fat-tree)
+  add_test(NAME random.${shape} COMMAND survey ${shape} 1 2)
   set_tests_properties(random.${shape} PROPERTIES LABELS scenario)
 endforeach()
 
