@@ -25,6 +25,10 @@ set(CMAKE_CXX_FLAGS_RELEASE -O2)
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -ffp-contract=off)
 # GCC 12 reports overlapping copies in std::string concatenation where there are none.
 add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
+if(CMAKE_UNITY_BUILD)
+  # A unity file includes each source, which GCC then takes for a header with file-local types in it.
+  add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>)
+endif()
 if(IBSHARE_WERROR)
   add_compile_options(-Werror)
 endif()
