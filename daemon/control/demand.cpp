@@ -131,7 +131,7 @@ void adjust_gains(const Model& model, const Readings& readings, const Contention
       correct(memories.subspan(index, 1), 0.04, 4);
       tenants[contention.flows[index].tenant].push_back(&memory);
     }
-    for (const auto& entry : tenants) correct(entry.second, 0.012, 2.7);
+    for (const auto& entry : tenants) correct(entry.second, 0.012, 2.4);
   }
 }
 

@@ -9,23 +9,30 @@ namespace {
 
 using Users = std::vector<const Throttled*>;
 
-// Short timers mean many marks and so little scatter, but they round coarsely and shake the queue.
-constexpr double heaviest_timer = 10;
 // A higher duty keeps a link fuller, but lets its queue back up into the links before it.
 constexpr double highest_duty = 0.7;
 constexpr double duty_among_bystanders = 0.53;
 constexpr double lowest_duty = 0.25;
 constexpr double duty_step = 1.15;
 
-// The price that gives a root's heaviest held sender the timer that we like.
-double ideal_price(const Users& users) {
-  double heaviest = 0;
+// Short timers mean many marks and so little scatter, but they round coarsely and shake the queue, which a
+// root can afford only while its queue may be long.
+double heaviest_timer(double duty) { return std::min(3.3 / (duty * duty), 11.0); }
+
+// The price that gives a root's heaviest held sender the timer that we like. A sender that wants little may
+// have a far larger offer, and within limits its timer is kept long enough to express that.
+double ideal_price(const Users& users, double duty) {
+  double held = 0;
+  double content = 0;
   for (const Throttled* user : users) {
     double roots = 0;
     for (const plan::Sender::Use& use : user->priced) roots += use.fraction;
-    if (user->held) heaviest = std::max(heaviest, user->packets_per_tick * roots);
+    double& heaviest = user->held ? held : content;
+    heaviest = std::max(heaviest, user->packets_per_tick * roots);
   }
-  return heaviest > 0 ? std::min(1.0, 1 / (heaviest_timer * heaviest)) : 1;
+  if (held == 0) return 1;
+  return std::min(
+      {1.0, 1 / (heaviest_timer(duty) * held), 1 / (shortest_timer * std::clamp(content, held, 10 * held))});
 }
 
 // Returns the ceiling that results.
@@ -141,7 +148,7 @@ std::vector<Price> Pricer::choose(const Model& model, const Readings& readings, 
                contention.roots[root]);
     duties[root] = memory.duty;
     double& wanted = wanted_ceilings.try_emplace(model.subnet.fabric[port].node, 1).first->second;
-    wanted = std::min(wanted, ideal_price(users[root]) / duties[root]);
+    wanted = std::min(wanted, ideal_price(users[root], duties[root]) / duties[root]);
   }
 
   std::vector<Price> prices(users.size());

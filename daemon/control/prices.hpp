@@ -6,6 +6,8 @@
 
 namespace ibshare::control {
 
+inline constexpr double shortest_timer = 2;
+
 // A flow that CC holds or could hold, reduced to what its timer depends on.
 struct Throttled {
   std::size_t flow = 0;

@@ -62,7 +62,7 @@ std::array<double, sl_count> lane_prices(const Model& model, const Contention& c
 }
 
 void set_timer(SenderMemory& memory, const Throttled& sender, double exact, double period_s) {
-  exact = std::clamp(exact, 2.0, 65535.0);
+  exact = std::clamp(exact, shortest_timer, 65535.0);
   const double present = memory.timer.value_or(0);
   const double band = std::max(0.55, (sender.held ? 0.008 : 0.15) * exact);
   if (std::abs(exact - present) > band) memory.timer = static_cast<std::uint16_t>(std::round(exact));
