@@ -7,7 +7,6 @@
 #include "mad/subnet_attributes.hpp"
 
 namespace ibshare::apply {
-namespace {
 
 // CCTI_Min has 8 bits, so no more of a table can be used for caps.
 constexpr unsigned most_cc_blocks = 4;
@@ -40,8 +39,6 @@ struct ProbeRecord {
     cc_silences = 0;
   }
 };
-
-}  // namespace
 
 class Prober::State {
  public:

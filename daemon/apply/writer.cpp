@@ -8,7 +8,6 @@
 #include "apply/translator.hpp"
 
 namespace ibshare::apply {
-namespace {
 
 // A port that keeps rejecting the same settings is left alone for twice as many syncs each time, up to this.
 constexpr unsigned longest_rest = 64;
@@ -41,8 +40,6 @@ struct WriterRecord {
     dirty = managed();
   }
 };
-
-}  // namespace
 
 class Writer::State {
  public:

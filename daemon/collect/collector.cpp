@@ -9,7 +9,6 @@
 #include "collect/port_reader.hpp"
 
 namespace ibshare::collect {
-namespace {
 
 using mad::Attribute;
 
@@ -32,8 +31,6 @@ struct SwitchRecord {
   bool marking = false;  // the log had news when last read
   bool sums_refused = false;
 };
-
-}  // namespace
 
 class Collector::State {
  public:

@@ -11,7 +11,6 @@
 #include "mad/header.hpp"
 
 namespace ibshare::mad {
-namespace {
 
 struct Agent;
 
@@ -45,12 +44,10 @@ constexpr int lossy_link_factor = 3;
 // The rate cap lets this much unused time be caught up, since a wait is never shorter than a millisecond.
 constexpr Duration rate_burst = std::chrono::milliseconds(5);
 
-Attribute harmless_attribute(Class kind) {
+static Attribute harmless_attribute(Class kind) {
   if (kind == Class::subnet) return Attribute::node_info;
   return kind == Class::performance ? Attribute::performance_class_info : Attribute::cc_class_info;
 }
-
-}  // namespace
 
 class Engine::State {
  public:
