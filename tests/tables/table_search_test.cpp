@@ -54,20 +54,17 @@ int wait_of(const VlArbTable& table, Vl vl) {
   return longest;
 }
 
-// The packets a lane of every table of up to eight entries that gives each lane weight, whatever their order.
-std::set<std::vector<int>> all_packet_counts(std::size_t lanes) {
-  std::set<std::vector<int>> tables{std::vector<int>(lanes)};
-  for (int entry = 0; entry < 8; ++entry) {
-    for (const std::vector<int>& before : std::set(tables)) {
-      for (std::size_t choice = 0; choice < lanes * 4; ++choice) {
-        std::vector<int> after = before;
-        after[choice / 4] += static_cast<int>(choice % 4) + 1;
-        tables.insert(after);
-      }
-    }
+// The packets a lane of every table that gives each lane weight, whatever their order. An entry holds one to
+// four.
+void add_packet_counts(std::vector<int>& packets, std::size_t lanes, int entries,
+                       std::vector<std::vector<int>>& all) {
+  if (packets.size() == lanes) return all.push_back(packets);
+  const int spare = entries - static_cast<int>(lanes - packets.size() - 1);
+  for (int count = 1; count <= 4 * spare; ++count) {
+    packets.push_back(count);
+    add_packet_counts(packets, lanes, entries - (count + 3) / 4, all);
+    packets.pop_back();
   }
-  std::erase_if(tables, [](const auto& packets) { return std::ranges::count(packets, 0) > 0; });
-  return tables;
 }
 
 // Every sequence of entries that starts with lane 0, which covers every cycle.
@@ -102,9 +99,11 @@ TEST(TableSearch, GivesExactRatiosInTheShortestRound) {
 
 TEST(TableSearch, EqualsBruteForceOnEightEntries) {
   std::mt19937 random(1);
-  for (std::size_t lanes = 1; lanes <= 4; ++lanes) {
-    const auto tables = all_packet_counts(lanes);
-    for (int trial = 0; trial < 60; ++trial) {
+  for (std::size_t lanes = 1; lanes <= 8; ++lanes) {
+    std::vector<std::vector<int>> tables;
+    std::vector<int> start;
+    add_packet_counts(start, lanes, 8, tables);
+    for (int trial = 0; trial < (lanes <= 4 ? 60 : 15); ++trial) {
       const Wishes wishes = random_wishes(random, lanes);
       Verdict best{9, 9};
       for (const auto& packets : tables) {
@@ -113,7 +112,7 @@ TEST(TableSearch, EqualsBruteForceOnEightEntries) {
         if (tie ? verdict.error < best.error : verdict.shortfall < best.shortfall) best = verdict;
       }
       const VlArbTable table = best_table(wishes, 8);
-      ASSERT_TRUE(table.size() <= 8 && tables.contains(packets_of(table, lanes)));
+      ASSERT_TRUE(table.size() <= 8 && std::ranges::binary_search(tables, packets_of(table, lanes)));
       const Verdict found = judge(wishes, packets_of(table, lanes));
       EXPECT_NEAR(found.shortfall, best.shortfall, 1e-6) << lanes << " lanes, trial " << trial;
       EXPECT_NEAR(found.error, best.error, 1e-6) << lanes << " lanes, trial " << trial;
