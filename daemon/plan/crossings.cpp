@@ -84,11 +84,11 @@ class HoseCounter {
 
 void lift_nested_guarantees(const policy::Policy& policy, std::vector<Crossing>& crossings) {
   std::map<TenantId, Gbps> nested;
-  for (auto crossing = crossings.rbegin(); crossing != crossings.rend(); ++crossing) {
-    if (const auto sum = nested.find(crossing->tenant); sum != nested.end()) {
-      crossing->guarantee = std::max(crossing->guarantee, sum->second);
+  for (Crossing& crossing : crossings | std::views::reverse) {
+    if (const auto sum = nested.find(crossing.tenant); sum != nested.end()) {
+      crossing.guarantee = std::max(crossing.guarantee, sum->second);
     }
-    if (const auto parent = policy.tenants[crossing->tenant].parent) nested[*parent] += crossing->guarantee;
+    if (const auto parent = policy.tenants[crossing.tenant].parent) nested[*parent] += crossing.guarantee;
   }
 }
 
