@@ -7,26 +7,6 @@
 
 namespace ibshare::service {
 
-Settings resting_settings(const Settings& planned, const Settings& current) {
-  Settings resting = planned;
-  for (const PortId port : resting.adapters.ids()) {
-    if (raw(port) >= current.adapters.size()) break;
-    const auto& plan = planned.adapters[port];
-    const auto& now = current.adapters[port];
-    // An index means nothing in another table.
-    if (!plan || !now || plan == now || (plan->table != now->table && *plan->table != *now->table)) continue;
-    AdapterCc merged = *plan;
-    for (std::size_t sl = 0; sl < sl_count; ++sl) {
-      // Only where the policy has a cap: any other floor answers to the demand of the moment.
-      if (merged.by_sl[sl].min_index > 0 && now->by_sl[sl].min_index > 0) {
-        merged.by_sl[sl].min_index = now->by_sl[sl].min_index;
-      }
-    }
-    if (merged != *plan) resting.adapters[port] = std::make_shared<const AdapterCc>(std::move(merged));
-  }
-  return resting;
-}
-
 Core::Core(const Config& config, Registry& registry, Peripherals& peripherals)
     : config_(config), registry_(registry), peripherals_(peripherals) {}
 
@@ -126,14 +106,16 @@ wire::Collect Core::collect_orders() const {
 }
 
 void Core::direct_plugin() {
-  if (!config_.plugin || !ready() || !deployment_ || deployment_->site != site_) return;
+  if (!config_.plugin || !manager_) return;
+  // On standby too, or a failover would bring back the tables that a restore has removed.
+  if (!registry_.generation().managing && !config_.observe && told_ != Told::no_tables) {
+    peripherals_.send(wire::Tables{});
+    told_ = Told::no_tables;
+  }
+  if (!ready() || !deployment_ || deployment_->site != site_) return;
   if (wire::Collect orders = collect_orders(); orders != collect_sent_) {
     peripherals_.send(orders);
     collect_sent_ = std::move(orders);
-  }
-  if (mode_ == Mode::restore && told_ != Told::no_tables) {
-    peripherals_.send(wire::Tables{});
-    told_ = Told::no_tables;
   }
   // Not before a sync has stored the originals, which OpenSM would overwrite with these.
   if (mode_ != Mode::manage || synced_revision_ != revision_ || originals_error_) return;
@@ -150,10 +132,7 @@ std::optional<Job> Core::next_job() {
   if (stopping_) return dirty_ ? std::optional<Job>(sync_job()) : std::nullopt;
   if (!due(next_attempt_)) return std::nullopt;
   if (unprobed_ && registry_.in_charge()) return ProbeJob{unprobed_, manager_->port_guid, start_over_};
-  if (ready() && preview_.deployment && !preview_.changes) {
-    if (preview_.deployment->site == site_) return PreviewJob{preview_.deployment};
-    preview_.deployment.reset();
-  }
+  if (ready() && preview_.deployment && !preview_.changes) return PreviewJob{preview_.deployment};
   if (ready() && !site_->survey.unanswered.empty() && due(next_probe_)) {
     return ProbeJob{site_, manager_->port_guid, false};
   }
@@ -173,8 +152,8 @@ SyncJob Core::sync_job() {
   rewritten_.clear();
   dirty_ = false;
   if (mode_ == Mode::manage) {
-    job.settings = stopping_ ? resting_settings(deployment_->plan.settings, controller_->settings())
-                             : controller_->settings();
+    // Without counters, a ceiling would outlast the contention that it was set for.
+    job.settings = stopping_ || !measuring() ? controller_->settings_to_leave() : controller_->settings();
   }
   // Not while someone may be waiting for a new plan to be confirmed.
   if (!stopping_ && synced_revision_ == revision_ && due(next_read_back_)) {

@@ -93,6 +93,7 @@ class Core {
   SyncJob sync_job();
   void update_state();
   [[nodiscard]] Findings gather_findings() const;
+  [[nodiscard]] bool measuring() const;
   [[nodiscard]] State judge() const;
   [[nodiscard]] wire::Collect collect_orders() const;
   [[nodiscard]] bool master() const { return manager_ && manager_->state == wire::ManagerState::master; }
@@ -150,8 +151,5 @@ class Core {
   CollectorStatistics collector_;
   RateHistory rates_;
 };
-
-// The plan's own settings, which hold whatever the demand, with the caps that the controller has arrived at.
-Settings resting_settings(const Settings& planned, const Settings& current);
 
 }  // namespace ibshare::service

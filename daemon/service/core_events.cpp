@@ -45,6 +45,7 @@ void Core::forget_subnet() {
   serial_ = 0;
   unprobed_.reset();
   rewritten_.clear();
+  preview_.deployment.reset();
   start_over_ = true;
   lock_error_.reset();
 }
@@ -118,6 +119,7 @@ void Core::on_outcome(Outcome outcome) {
   writer_.mads = outcome.mads;
   if (auto* error = std::get_if<Error>(&outcome.result)) {
     port_error_ = std::move(*error);
+    preview_.deployment.reset();
     next_attempt_ = now_.steady + std::chrono::seconds(1);
     // Anything may happen to the ports while we cannot see them.
     start_over_ = true;
@@ -145,6 +147,7 @@ void Core::on_probed(Probed probed) {
     plan_wanted_ = true;
     revise();
   }
+  if (probed.site != site_) preview_.deployment.reset();
   site_ = std::move(probed.site);
   unprobed_.reset();
   start_over_ = false;

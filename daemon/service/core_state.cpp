@@ -91,8 +91,12 @@ void Core::update_state() {
   }
 }
 
-View Core::view() const {
+bool Core::measuring() const {
   const Duration fresh = std::max<Duration>(10 * config_.period, 3 * collector_.last_sweep_took);
+  return controller_ && serial_ != 0 && collector_.last_sweep_at && !due(*collector_.last_sweep_at + fresh);
+}
+
+View Core::view() const {
   return {.now = now_,
           .config = config_,
           .state = state_,
@@ -102,8 +106,7 @@ View Core::view() const {
           .deployment = deployment_.get(),
           .controller = controller_.get(),
           .writing = mode_ == Mode::manage,
-          .measuring = controller_ && serial_ != 0 && collector_.last_sweep_at &&
-                       !due(*collector_.last_sweep_at + fresh),
+          .measuring = measuring(),
           .unconfirmed = unconfirmed_,
           .writer = writer_,
           .collector = collector_,
