@@ -40,14 +40,13 @@ static void visit_node(const osm_node_t* node, const struct ibshare_visitor* vis
 static struct ibshare_link link_of(const osm_physp_t* port) {
   const ib_port_info_t* info = &port->port_info;
   const ib_port_info_t* owner = port->p_node->sw ? &port->p_node->physp_table[0].port_info : info;
-  return (struct ibshare_link){.capability_mask = cl_ntoh32(owner->capability_mask),
-                               .capability_mask2 = cl_ntoh16(owner->capability_mask2),
-                               .width = info->link_width_active,
-                               .speed = ib_port_info_get_link_speed_active(info),
-                               .speed_ext = ib_port_info_get_link_speed_ext_active(info),
-                               // LinkSpeedExtActive2 lies in bits that these headers still call reserved.
-                               .speed_ext2 = (cl_ntoh32(info->link_rt_latency) >> 29) & 3,
-                               .fdr10 = (port->ext_port_info.link_speed_active & FDR10) != 0};
+  struct ibshare_link link = {.extended_speeds = (owner->capability_mask & IB_PORT_CAP_HAS_EXT_SPEEDS) != 0,
+                              .fdr10 = (port->ext_port_info.link_speed_active & FDR10) != 0};
+  _Static_assert(sizeof *info == sizeof link.port_info, "OpenSM keeps PortInfo as it is on the wire");
+  memcpy(link.port_info, info, sizeof *info);
+  // OpenSM keeps the M_Key here.
+  memset(link.port_info, 0, sizeof info->m_key);
+  return link;
 }
 
 static bool is_up(const osm_physp_t* port) {

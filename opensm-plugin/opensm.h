@@ -21,15 +21,10 @@ struct ibshare_node {
   size_t route_count;
 };
 
-// PortInfo's own codes. The capability masks of a switch's ports are those of its port 0.
 struct ibshare_link {
-  uint32_t capability_mask;
-  uint16_t capability_mask2;
-  uint8_t width;
-  uint8_t speed;
-  uint8_t speed_ext;
-  uint8_t speed_ext2;
-  bool fdr10;  // from the vendor's extended PortInfo
+  uint8_t port_info[64];  // in wire order
+  bool extended_speeds;   // from the capability mask, which on a switch is that of port 0
+  bool fdr10;             // from the vendor's extended PortInfo
 };
 
 struct ibshare_port {

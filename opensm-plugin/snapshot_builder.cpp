@@ -2,39 +2,10 @@
 
 #include <algorithm>
 
+#include "mad/subnet_attributes.hpp"
+
 namespace ibshare::plugin {
 namespace {
-
-constexpr std::uint32_t has_extended_speeds = 0x4000;   // CapabilityMask
-constexpr std::uint16_t has_extended_speeds2 = 0x0800;  // CapabilityMask2
-
-std::uint8_t width_of(const ibshare_link& link) {
-  switch (link.width) {
-    case 1:
-      return 1;
-    case 4:
-      return 8;
-    case 8:
-      return 12;
-    case 16:
-      return 2;
-    default:
-      return 4;
-  }
-}
-
-// Each newer field overrides the older ones, which then still read as QDR, but only if the port has it.
-Speed speed_of(const ibshare_link& link) {
-  if ((link.capability_mask2 & has_extended_speeds2) != 0 && link.speed_ext2 != 0) return Speed::xdr;
-  if ((link.capability_mask & has_extended_speeds) != 0 && link.speed_ext != 0) {
-    if (link.speed_ext >= 8) return Speed::ndr;
-    if (link.speed_ext >= 4) return Speed::hdr;
-    return link.speed_ext >= 2 ? Speed::edr : Speed::fdr;
-  }
-  if (link.fdr10) return Speed::fdr10;
-  if (link.speed >= 4) return Speed::qdr;
-  return link.speed >= 2 ? Speed::ddr : Speed::sdr;
-}
 
 NodeType node_type(std::uint8_t code) {
   if (code == 2) return NodeType::switch_node;
@@ -43,7 +14,12 @@ NodeType node_type(std::uint8_t code) {
 
 }  // namespace
 
-LinkType link_type(const ibshare_link& link) { return {width_of(link), speed_of(link)}; }
+LinkType link_type(const ibshare_link& link) {
+  LinkType type = mad::decode_link_type(link.port_info, link.extended_speeds);
+  // In PortInfo, FDR10 passes for QDR.
+  if (link.fdr10 && type.speed == Speed::qdr) type.speed = Speed::fdr10;
+  return type;
+}
 
 void SnapshotBuilder::add(const ibshare_node& node) {
   if (snapshot_.fabric.find_node(Guid{node.guid})) return;

@@ -5,7 +5,6 @@
 
 namespace ibshare::plugin {
 
-// A link's width and speed from PortInfo's codes. A code from the future reads as the nearest one known.
 LinkType link_type(const ibshare_link& link);
 
 // Gathers a visit of OpenSM's tables. What refers to a node that was not added is left out.
