@@ -1,0 +1,1 @@
+ibshare_test(plugin ibshare_plugin ibshare_fake_devices ibshare_formats)

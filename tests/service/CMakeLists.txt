@@ -1,0 +1,1 @@
+ibshare_test(service ibshare_service)

@@ -1,0 +1,214 @@
+#include "tests/service/rig.hpp"
+
+namespace ibshare::service {
+namespace {
+
+TEST_F(Service, TheStoredGenerationWinsAtStartUnlessTheFileHasChanged) {
+  {
+    Rig rig(config);
+    rig.connect();
+    rig.apply(other_weights);
+  }
+  {
+    Rig rig(config);
+    rig.connect();
+    EXPECT_EQ(rig.registry.generation().policy.text, other_weights);
+  }
+  write_policy(two_tenants + "# edited\n");
+  Rig rig(config);
+  rig.connect();
+  EXPECT_EQ(rig.generation(), 3);
+  EXPECT_THAT(rig.registry.generation().policy.text, HasSubstr("edited"));
+}
+
+TEST_F(Service, ABadFileAtStartLeavesTheStoredGenerationInForce) {
+  Rig(config).connect();
+  for (const std::string& text : {std::string("tenants: ["), overbooked}) {
+    write_policy(text);
+    Rig rig(config);
+    rig.connect();
+    EXPECT_EQ(rig.generation(), 1);
+    EXPECT_EQ(rig.state(), "in-sync");
+    EXPECT_THAT(rig.findings(), Contains("policy-refused"));
+  }
+}
+
+TEST_F(Service, AFirstPolicyThatDoesNotFitIsNeverWritten) {
+  write_policy(overbooked);
+  Rig rig(config);
+  rig.connect();
+  EXPECT_EQ(rig.state(), "degraded");
+  EXPECT_TRUE(rig.syncs.empty());
+  EXPECT_EQ(rig.apply(two_tenants)["result"]["generation"], 1);
+  EXPECT_EQ(rig.state(), "in-sync");
+}
+
+TEST_F(Service, ARefusedPolicyChangesNothing) {
+  Rig rig(config);
+  rig.connect();
+  const auto before = rig.registry.deployment();
+  EXPECT_EQ(rig.apply(overbooked)["error"]["code"], 1);
+  EXPECT_EQ(rig.apply("tenants: {a: {weight: -1}}")["error"]["code"], 2);
+  std::filesystem::rename(config.state_dir / "generations", scratch / "away");
+  EXPECT_THAT(rig.apply(other_weights)["error"]["file"], HasSubstr("000002.json"));
+  EXPECT_EQ(rig.registry.deployment(), before);
+  EXPECT_EQ(rig.generation(), 1);
+}
+
+TEST_F(Service, ARollbackGivesAReturningTenantItsOldSlAndMovesNoOther) {
+  Rig rig(config);
+  rig.connect();
+  rig.apply("tenants: {b: {members: l02}, c: {members: l03, sl: 9}}");
+  rig.apply("tenants: {b: {members: l02}, c: {members: l03}}");
+  const plan::SlAssignment sls = rig.registry.sls();
+  rig.apply("tenants: {b: {members: l02}}");
+  EXPECT_EQ(rig.ask({{"command", "rollback"}})["result"]["generation"], 5);
+  EXPECT_EQ(rig.registry.sls(), sls);
+  EXPECT_EQ(sls.at("c"), Sl{9});
+}
+
+TEST_F(Service, OnlyTheLatestGenerationsAreKept) {
+  config.generations_kept = 2;
+  Rig rig(config);
+  rig.connect();
+  rig.apply(other_weights);
+  rig.apply(two_tenants);
+  EXPECT_THAT(rig.registry.store().numbers(), ::testing::ElementsAre(2, 3));
+}
+
+TEST_F(Service, ARestoreThatACrashCutShortGoesOnAtTheNextStart) {
+  {
+    Rig rig(config);
+    rig.connect();
+    ASSERT_TRUE(rig.registry.restore({}));
+  }
+  Rig rig(config);
+  rig.connect();
+  EXPECT_FALSE(rig.syncs.at(0).settings);
+  EXPECT_TRUE(rig.tables.at(0).ports.empty());
+  EXPECT_EQ(rig.state(), "observing");
+  rig.pass(1min);
+  EXPECT_FALSE(rig.job);
+}
+
+TEST_F(Service, AStandbysPluginForgetsItsTablesAfterARestore) {
+  Rig first(config);
+  Rig second(config);
+  first.connect();
+  second.hear(wire::Manager{.state = wire::ManagerState::standby});
+  second.pass(1s);
+  EXPECT_TRUE(second.tables.empty());
+  first.ask({{"command", "restore"}});
+  second.pass(1s);
+  EXPECT_TRUE(second.tables.at(0).ports.empty());
+}
+
+TEST_F(Service, OnlyOneDaemonWritesWithAStateDirectoryAndTheNextFollowsIt) {
+  Rig first(config);
+  Rig second(config);
+  first.connect();
+  first.apply("tenants: {z: {members: l04}, a: {members: l01}}");
+  first.add("job");
+  second.connect();
+  EXPECT_THAT(second.findings(), Contains("state-locked"));
+  EXPECT_TRUE(second.syncs.empty());
+
+  first.lose_plugin();
+  second.pass(1s);
+  second.settle();
+  EXPECT_EQ(second.state(), "in-sync");
+  EXPECT_EQ(second.generation(), 2);
+  EXPECT_EQ(second.registry.sls(), first.registry.sls());
+}
+
+TEST_F(Service, AddedTenantsAreAdmittedAndOutliveAPolicyChange) {
+  Rig rig(config);
+  rig.connect();
+  const Json added = rig.add("job", {{"keys", {{"min", "70%"}}}});
+  EXPECT_EQ(rig.add("job", {{"keys", {{"min", "70%"}}}}), added) << "a repeat is no error";
+  EXPECT_EQ(rig.add("job")["error"]["code"], 1);
+  EXPECT_EQ(rig.add("hog", {{"keys", {{"min", "70%"}}}})["error"]["code"], 1);
+  EXPECT_EQ(rig.add("Default")["error"]["code"], 1);
+  EXPECT_EQ(rig.add("a b")["error"]["code"], 2);
+  EXPECT_EQ(rig.add("x", {{"keys", {{"weight", "0"}}}})["error"]["code"], 2);
+  EXPECT_THAT(rig.add("x", {{"parent", "a"}, {"keys", {{"min", "1%"}}}})["error"]["what"],
+              HasSubstr("a itself has 0%"));
+  EXPECT_THAT(rig.ask({{"command", "tenant-remove"}, {"tenant", "a"}})["error"]["what"],
+              HasSubstr("part of the policy"));
+
+  rig.apply(other_weights);
+  EXPECT_EQ(rig.ask({{"command", "env"}, {"tenant", "job"}})["result"]["sl"], added["result"]["sl"]);
+  rig.add("inner", {{"parent", "b"}});
+  EXPECT_THAT(rig.apply("tenants: {a: {members: l01}}")["error"]["remedy"],
+              HasSubstr("tenant remove b/inner"));
+}
+
+TEST_F(Service, AnAddedTenantExpiresWithThoseInsideIt) {
+  Rig rig(config);
+  rig.connect();
+  rig.add("job", {{"expires_in_s", 60}});
+  rig.add("step", {{"parent", "job"}});
+  rig.add("job2");
+  rig.pass(59s);
+  EXPECT_EQ(rig.registry.added().size(), 3);
+  rig.pass(2s);
+  ASSERT_EQ(rig.registry.added().size(), 1);
+  EXPECT_EQ(rig.registry.added()[0].name, "job2");
+}
+
+TEST_F(Service, ATenantCanBeRemovedWhileTheManagerIsAway) {
+  Rig(config).connect();
+  {
+    Rig rig(config);
+    rig.connect();
+    rig.add("job");
+  }
+  EXPECT_TRUE(Rig(config).ask({{"command", "tenant-remove"}, {"tenant", "job"}}).contains("result"));
+  EXPECT_TRUE(Rig(config).registry.added().empty());
+}
+
+TEST_F(Service, ADamagedGenerationIsKeptAsideAndItsNumberIsNotUsedAgain) {
+  {
+    Rig rig(config);
+    rig.connect();
+    rig.apply(other_weights);
+  }
+  std::filesystem::resize_file(config.state_dir / "generations/000002.json", 50);
+  Rig(config).connect();
+  Rig rig(config);
+  rig.connect();
+  EXPECT_EQ(rig.generation(), 1);
+  EXPECT_EQ(rig.apply(other_weights)["result"]["generation"], 3);
+  EXPECT_TRUE(std::filesystem::exists(config.state_dir / "generations/000002.json.damaged"));
+}
+
+TEST_F(Service, StateOfALaterReleaseIsLeftAlone) {
+  Rig(config).connect();
+  ASSERT_TRUE(
+      formats::write_file_atomically(config.state_dir / "generations/000002.json", R"({"format": 2})"));
+  Registry registry(config);
+  EXPECT_THAT(registry.open().error().text(), HasSubstr("later release"));
+}
+
+// The fixture was written by release 0.1.0 on the lab. Never change it: add another beside it.
+TEST_F(Service, ReadsTheStateOfTheFirstRelease) {
+  const auto fixture = testing::source_path("tests/service/state-0.1.0");
+  std::filesystem::copy(fixture, config.state_dir, std::filesystem::copy_options::recursive);
+  config.policy_file = config.state_dir / "policy.yaml";
+  Rig rig(config);
+  rig.connect();
+  EXPECT_EQ(rig.generation(), 3);
+  EXPECT_THAT(rig.findings(), ::testing::IsEmpty());
+  EXPECT_EQ(rig.registry.sls().at("silver"), Sl{2});
+  EXPECT_EQ(rig.registry.sls().at("gold/job7"), Sl{4});
+  EXPECT_EQ(rig.ask({{"command", "rollback"}, {"generation", 2}})["result"]["generation"], 4);
+
+  std::vector<Error> damage;
+  EXPECT_THAT(rig.registry.store().read_originals(damage).size(), ::testing::Gt(10));
+  EXPECT_TRUE(damage.empty());
+  const auto tables = wire::decode(formats::read_file(fixture / "ibshare-tables", formats::mebibyte).value());
+  EXPECT_FALSE(std::get<wire::Tables>(tables.value()).ports.empty());
+}
+
+}  // namespace
+}  // namespace ibshare::service

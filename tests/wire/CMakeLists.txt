@@ -1,0 +1,1 @@
+ibshare_test(wire ibshare_wire)
