@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <ctime>
 #include <map>
 
 #include "apply/writer.hpp"
@@ -113,8 +114,10 @@ class SteadyTraffic {
   unsigned stamp_ = 0;
 };
 
-// The time is the daemon's part of a period: the controller's step, and the writer's diff and Sets. Devices
-// answer at once. The collector runs in OpenSM's process and is listed apart.
+double processor_seconds() { return static_cast<double>(std::clock()) / CLOCKS_PER_SEC; }
+
+// The processor time of the daemon's part of a period: the controller's step, and the writer's diff and Sets.
+// Devices answer at once. The collector runs in OpenSM's process and is listed apart.
 void control_step(benchmark::State& state) {
   const Subnet subnet = tree_of(state.range(0));
   const policy::Policy policy = scattered_tenants(subnet.fabric);
@@ -133,14 +136,14 @@ void control_step(benchmark::State& state) {
   benchmark::UserCounters totals;
   const auto step = [&] {
     traffic.run_one_period(devices);
-    const TimePoint start = std::chrono::steady_clock::now();
+    const double start = processor_seconds();
     const Sweep sweep = collector.sweep(controller.watch_list());
-    const TimePoint swept = std::chrono::steady_clock::now();
-    totals["sweep_ms"].value += 1e3 * seconds(swept - start);
+    const double swept = processor_seconds();
+    totals["sweep_ms"].value += 1e3 * (swept - start);
     totals["sweep_mads"].value += devices.seen.size();
     controller.step(sweep);
     totals["sets"].value += writer.sync(controller.settings()).sets;
-    return seconds(std::chrono::steady_clock::now() - swept);
+    return processor_seconds() - swept;
   };
   for (int i = 0; i < 8; ++i) step();
   totals.clear();
