@@ -29,6 +29,16 @@ std::vector<NodeId> spread_from(const Fabric& fabric, NodeId root, ByNode<int>& 
   return order;
 }
 
+std::vector<PortId> ports_toward_root(const Fabric& fabric, NodeId node, const ByNode<int>& distance) {
+  std::vector<PortId> closer;
+  for (unsigned number = 1; number <= fabric[node].port_count; ++number) {
+    const PortId port = fabric.port(node, number);
+    if (fabric[port].linked() && distance[fabric[fabric[port].peer].node] == distance[node] - 1)
+      closer.push_back(port);
+  }
+  return closer;
+}
+
 struct Delivery {
   Lid lid;
   std::uint8_t last_port;
@@ -65,25 +75,25 @@ Routes balanced_shortest_paths(const Fabric& fabric) {
   const std::vector<NodeId> switches = fabric.switches();
   for (const NodeId node : switches) routes.tables[node].assign(raw(fabric.max_lid()) + 1U, no_route);
 
-  ByPort<std::uint32_t> load(fabric.ports().size());
+  ByNode<std::uint32_t> hosts(fabric.nodes().size());
+  for (const PortId port : fabric.host_ports()) ++hosts[fabric[fabric[port].peer].node];
+  ByPort<std::uint64_t> load(fabric.ports().size());  // pairs of hosts
   ByNode<int> distance(fabric.nodes().size());
-  std::vector<PortId> closer;
+  ByNode<std::vector<std::uint32_t>> sources(fabric.nodes().size());  // by delivery, hosts routed through
   for (const NodeId root : switches) {
     const std::vector<Delivery> deliveries = deliveries_of(fabric, root);
     for (const Delivery& delivery : deliveries) routes.tables[root][raw(delivery.lid)] = delivery.last_port;
-    for (const NodeId node : spread_from(fabric, root, distance)) {
-      if (node == root) continue;
-      closer.clear();
-      for (unsigned number = 1; number <= fabric[node].port_count; ++number) {
-        const PortId port = fabric.port(node, number);
-        if (fabric[port].linked() && distance[fabric[fabric[port].peer].node] == distance[node] - 1) {
-          closer.push_back(port);
-        }
-      }
-      for (const Delivery& delivery : deliveries) {
+    const std::vector<NodeId> order = spread_from(fabric, root, distance);
+    for (const NodeId node : order) sources[node].assign(deliveries.size(), hosts[node]);
+    // From the far end inward, so that a switch counts only the traffic that really passes through it.
+    for (const NodeId node : order | std::views::drop(1) | std::views::reverse) {
+      const std::vector<PortId> closer = ports_toward_root(fabric, node, distance);
+      for (std::size_t i = 0; i < deliveries.size(); ++i) {
         const PortId best = *std::ranges::min_element(closer, {}, [&](PortId port) { return load[port]; });
-        load[best] += delivery.to_host ? 1 : 0;
-        routes.tables[node][raw(delivery.lid)] = fabric[best].number;
+        routes.tables[node][raw(deliveries[i].lid)] = fabric[best].number;
+        if (!deliveries[i].to_host) continue;
+        load[best] += sources[node][i];
+        sources[fabric[fabric[best].peer].node][i] += sources[node][i];
       }
     }
   }
