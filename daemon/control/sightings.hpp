@@ -13,7 +13,9 @@ class Sightings {
  public:
   struct Seen {
     std::map<PortId, double> destinations;  // by recent frequency
-    SlSet sls;
+    SlSet sls;                              // in use at once
+    SlSet recent_sls;
+    Sl last_sl{};
     std::array<int, sl_count> sl_seen_at{};
     int count = 0;
     int idle_periods = 0;

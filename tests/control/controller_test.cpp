@@ -111,6 +111,17 @@ TEST_F(ControllerTest, ASenderSeenOnTwoSlsGetsTwiceTheTimer) {
   EXPECT_EQ(controller.report().tenants[planned.id("bronze")].wrong_sl, Sl{7});
 }
 
+TEST_F(ControllerTest, AJobThatRestartsOnItsOwnSlIsForgivenAtOnce) {
+  const Fabric& fabric = planned.subnet.fabric;
+  for (const Sl sl : {Sl{0}, planned.plan.tenants[planned.id("bronze")].sl}) {
+    Sweep sweep = sweep_of(80, 10);
+    sweep.logs.push_back({.events{{fabric[planned.port("l02")].lid, fabric[planned.port("r02")].lid, sl}}});
+    step(sweep);
+  }
+  EXPECT_EQ(timer("l02"), timer("l03"));
+  EXPECT_EQ(controller.report().tenants[planned.id("bronze")].wrong_sl, std::nullopt);
+}
+
 TEST(Caps, TheDelayFitsTheDeviceAndItsLimitersInOneStep) {
   for (const double gap : {0.0, 1.0}) {
     for (const double limiters : {1.0, 3.0}) {
