@@ -41,8 +41,11 @@ void AdapterTuner::tune(const Model& model, const Readings& readings, std::span<
   for (const Flow& flow : flows) {
     if (!model.plan.settings.adapters[flow.port]) continue;
     if (readings.fresh(flow.port)) follow_cap(model, flow);
-    if (const auto ceiling = memories.at(flow.key()).ceiling)
-      trims[flow.key()] = next_trim(model, readings, flow, *ceiling);
+  }
+  for (const auto& [key, memory] : memories) {
+    if (!memory.ceiling) continue;
+    trims[key] =
+        next_trim(model, readings, *std::ranges::lower_bound(flows, key, {}, &Flow::key), *memory.ceiling);
   }
   trims_ = std::move(trims);
   update_settings(model, memories, settings);

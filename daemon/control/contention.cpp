@@ -16,13 +16,16 @@ Contention::Contention(const Model& model, std::span<const Flow> all_flows, std:
     : flows(all_flows), roots(all_roots), users(all_roots.size()) {
   // A sliver of a flow is mostly the estimate's own scatter, and must not hold the whole flow back.
   constexpr double least_fraction = 0.02;
+  ByPort<bool> is_root(model.subnet.fabric.ports().size());
+  for (const Root& root : roots) is_root[root.port] = true;
+  senders.reserve(flows.size());
   for (std::size_t index = 0; index < flows.size(); ++index) {
     const Flow& flow = flows[index];
     plan::Sender& sender = senders.emplace_back(plan::Sender{.tenant = flow.tenant});
     sender.demand = std::min(model.subnet.fabric[flow.port].link.gbps(), model.plan.tenants[flow.tenant].cap);
     for (const Flow::Hop& hop : flow.hops) {
+      if (!is_root[hop.port] || hop.fraction < least_fraction) continue;
       const auto root = std::ranges::lower_bound(roots, hop.port, {}, &Root::port);
-      if (root == roots.end() || root->port != hop.port || hop.fraction < least_fraction) continue;
       const auto link = static_cast<std::size_t>(root - roots.begin());
       users[link].push_back({index, sender.uses.size()});
       sender.uses.push_back({link, hop.fraction});

@@ -19,22 +19,29 @@ struct Controller::State {
 
   // Ages every memory, and returns those of these flows, in their order.
   std::vector<SenderMemory*> recall(std::span<const Flow> flows) {
-    std::erase_if(memories, [&](const auto& entry) {
-      return entry.second.periods_uncontended > periods_until_rest &&
-             (entry.second.timer || !std::ranges::binary_search(flows, entry.first, {}, &Flow::key));
-    });
-    for (auto& [key, memory] : memories) {
-      memory.periods_uncontended = std::min(memory.periods_uncontended, periods_until_rest) + 1;
-      if (std::ranges::binary_search(flows, key, {}, &Flow::key)) continue;
-      // An idle sender keeps its timer for a while, in case it comes back to the same company. A guaranteed
-      // one may come back to any.
-      const bool guaranteed = model.policy.tenants[key.second].guaranteed();
-      memory = {.timer = guaranteed ? std::nullopt : memory.timer,
-                .periods_uncontended = memory.periods_uncontended};
-    }
     std::vector<SenderMemory*> out;
-    for (const Flow& flow : flows) out.push_back(&memories[flow.key()]);
+    out.reserve(flows.size());
+    // Both are in order of key, so one pass merges them.
+    auto entry = memories.begin();
+    for (const Flow& flow : flows) {
+      while (entry != memories.end() && entry->first < flow.key()) entry = age_idle(entry);
+      entry = memories.try_emplace(entry, flow.key());
+      SenderMemory& memory = (entry++)->second;
+      if (memory.timer && ++memory.periods_uncontended > periods_until_rest) memory = {};
+      out.push_back(&memory);
+    }
+    while (entry != memories.end()) entry = age_idle(entry);
     return out;
+  }
+
+  // An idle sender keeps its timer for a while, in case it comes back to the same company. A guaranteed one
+  // may come back to any. Returns the next entry.
+  SenderMemories::iterator age_idle(SenderMemories::iterator entry) {
+    SenderMemory& memory = entry->second;
+    memory = {.timer = memory.timer, .periods_uncontended = memory.periods_uncontended + 1};
+    const bool kept = memory.timer && memory.periods_uncontended <= periods_until_rest &&
+                      !model.policy.tenants[entry->first.second].guaranteed();
+    return kept ? std::next(entry) : memories.erase(entry);
   }
 
   Model model;

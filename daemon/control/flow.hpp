@@ -26,8 +26,8 @@ struct Flow {
   PortId port{};
   TenantId tenant{};
   Gbps gbps = 0;
-  SlSet sls;  // those it was seen to use
-  std::vector<Destination> destinations;
+  SlSet sls;                              // those it was seen to use
+  std::vector<Destination> destinations;  // busiest first
   std::vector<Hop> hops;
 
   [[nodiscard]] Key key() const { return {port, tenant}; }

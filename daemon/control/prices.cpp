@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <unordered_map>
 
 namespace ibshare::control {
 namespace {
@@ -78,20 +77,18 @@ void fit_price(const Users& users, std::span<Price> prices, std::size_t root, do
   price = best;
 }
 
-using FlowCounts = std::unordered_map<PortId, int>;
-
 // Flows that do not cross a root, but share a link on the way to it.
 enum class Bystanders : std::uint8_t { none, unharmed, waiting, blocked };
 
 Bystanders find_bystanders(const Readings& readings, const Contention& contention, std::size_t root,
-                           const FlowCounts& all) {
-  FlowCounts own;
+                           const ByPort<int>& all) {
+  std::map<PortId, int> own;
   for (const Contention::User user : contention.users[root]) {
     for (const PortId port : contention.hops_before(user)) ++own[port];
   }
   Bystanders worst = Bystanders::none;
   for (const auto& [port, count] : own) {
-    if (count == all.at(port)) continue;
+    if (count == all[port]) continue;
     const auto earlier = std::ranges::lower_bound(contention.roots, port, {}, &Root::port);
     if (earlier != contention.roots.end() && earlier->port == port && earlier->blocked)
       return Bystanders::blocked;
@@ -132,7 +129,7 @@ std::vector<Price> Pricer::choose(const Model& model, const Readings& readings, 
   for (const Throttled& flow : flows) {
     for (const plan::Sender::Use& use : flow.priced) users[use.link].push_back(&flow);
   }
-  FlowCounts flow_counts;
+  ByPort<int> flow_counts(model.subnet.fabric.ports().size());
   for (const Flow& flow : flows.empty() ? std::span<const Flow>() : contention.flows) {
     for (const Flow::Hop& hop : flow.hops) ++flow_counts[hop.port];
   }

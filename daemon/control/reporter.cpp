@@ -15,13 +15,8 @@ void for_lineage(const policy::Policy& policy, TenantId innermost, Visit visit) 
 SenderReport describe_sender(const Flow& flow, const plan::Grant& grant, bool contended, bool wants_more) {
   SenderReport out{flow.port, flow.tenant, flow.gbps, std::nullopt, wants_more};
   if (contended) out.target = grant.rate;
-  std::vector<Flow::Destination> destinations = flow.destinations;
-  std::ranges::stable_sort(destinations, std::greater{}, &Flow::Destination::gbps);
-  for (const Flow::Destination& destination : destinations) {
-    if (std::ranges::find(out.destinations, destination.port) == out.destinations.end()) {
-      out.destinations.push_back(destination.port);
-    }
-  }
+  out.destinations.reserve(flow.destinations.size());
+  for (const Flow::Destination& destination : flow.destinations) out.destinations.push_back(destination.port);
   for (std::size_t sl = 0; sl < sl_count; ++sl) {
     if (flow.sls[sl]) out.sls.push_back(static_cast<Sl>(sl));
   }
@@ -91,6 +86,7 @@ void Reporter::update(const Model& model, const Readings& readings, const Conten
                        });
     report.tenants.push_back({known ? std::optional(0.0) : std::nullopt});
   }
+  report.senders.reserve(contention.flows.size());
   for (std::size_t index = 0; index < contention.flows.size(); ++index) {
     const Flow& flow = contention.flows[index];
     const SenderReport& sender = report.senders.emplace_back(

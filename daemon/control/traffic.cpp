@@ -39,7 +39,11 @@ class FlowEstimator {
     for (const TenantId tenant : unplaced.ids()) {
       if (!unplaced[tenant].empty()) spread(tenant, unplaced[tenant]);
     }
-    for (Flow& flow : flows_) scale_hops(flow);
+    for (Flow& flow : flows_) {
+      scale_hops(flow);
+      std::ranges::sort(flow.destinations, std::greater{},
+                        [](const auto& to) { return std::pair(to.gbps, to.port); });
+    }
     return std::move(flows_);
   }
 
@@ -141,11 +145,12 @@ class FlowEstimator {
     std::vector<std::pair<Gbps, PortId>> receivers;
     for (const PortId port : open_receivers(tenant)) receivers.emplace_back(unexplained_[port], port);
     std::ranges::sort(receivers);
+    std::vector<std::pair<double, PortId>> near;
     std::erase_if(flows, [&](Flow* flow) {
       if (!flow->destinations.empty()) return false;
       const auto at =
           std::ranges::lower_bound(receivers, std::pair(flow->gbps, PortId{})) - receivers.begin();
-      std::vector<std::pair<double, PortId>> near;
+      near.clear();
       for (auto i = std::max<std::ptrdiff_t>(at - 3, 0); i < std::min(at + 3, std::ssize(receivers)); ++i) {
         const auto& [rate, port] = receivers[static_cast<std::size_t>(i)];
         if (port != flow->port) near.emplace_back(std::abs(rate / flow->gbps - 1), port);
@@ -199,12 +204,10 @@ class FlowEstimator {
 
   // A few receivers stand for all, picked at even steps through their cumulative rates, so that the work does
   // not grow with the square of a tenant's size. The picks' rates are only relative.
-  [[nodiscard]] std::vector<Flow::Destination> pick_receivers(PortId sender,
-                                                              std::span<const PortId> receivers,
-                                                              std::span<const Gbps> cumulative) const {
+  void pick_receivers(PortId sender, std::span<const PortId> receivers, std::span<const Gbps> cumulative,
+                      std::vector<Flow::Destination>& picks) const {
     const std::size_t samples = flows_.size() > 2000 ? 3 : 8;
-    std::vector<Flow::Destination> picks;
-    picks.reserve(samples);
+    picks.clear();
     if (receivers.size() <= samples) {
       for (const PortId port : receivers) picks.push_back({port, unexplained_[port]});
     } else {
@@ -216,7 +219,6 @@ class FlowEstimator {
       }
     }
     std::erase_if(picks, [&](const Flow::Destination& pick) { return pick.port == sender; });
-    return picks;
   }
 
   // A guess must not put traffic on a link whose load the known flows already explain.
@@ -227,9 +229,11 @@ class FlowEstimator {
     Gbps total = 0;
     for (const PortId port : receivers) cumulative.push_back(total += unexplained_[port]);
     std::vector<Flow::Hop> hops;
+    std::vector<Flow::Destination> picks;
     for (Flow* flow : flows) {
       const Gbps rest = unplaced_rate(*flow);
-      std::vector<Flow::Destination> picks = pick_receivers(flow->port, receivers, cumulative);
+      pick_receivers(flow->port, receivers, cumulative, picks);
+      flow->destinations.reserve(flow->destinations.size() + picks.size());
       Gbps possible = 0;
       Gbps likely = 0;
       hops.clear();
@@ -244,7 +248,10 @@ class FlowEstimator {
       }
       const double scale = rest / std::max(likely, possible / 8);
       for (const Flow::Destination& pick : picks) {
-        if (pick.gbps * scale > rest / 100) flow->destinations.push_back({pick.port, pick.gbps * scale});
+        if (pick.gbps * scale <= rest / 100) continue;
+        auto known = std::ranges::find(flow->destinations, pick.port, &Flow::Destination::port);
+        if (known == flow->destinations.end()) known = flow->destinations.insert(known, {pick.port, 0});
+        known->gbps += pick.gbps * scale;
       }
       for (const Flow::Hop& hop : hops) add_hop(flow->hops, {hop.port, hop.fraction * scale, hop.depth});
     }
