@@ -13,8 +13,8 @@ include(cmake/targets.cmake)
 
 # Each folder depends only on those before it.
 foreach(folder IN ITEMS
-    daemon/fabric daemon/formats daemon/policy daemon/plan daemon/control daemon/mad daemon/collect
-    daemon/apply daemon/wire daemon/service daemon/cli opensm-plugin lab packaging)
+    daemon/fabric daemon/formats daemon/policy daemon/plan daemon/control daemon/insight daemon/mad
+    daemon/collect daemon/apply daemon/wire daemon/service daemon/cli opensm-plugin lab packaging)
   if(EXISTS "${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt")
     add_subdirectory(${folder})
   endif()

@@ -52,5 +52,11 @@ version: 1
 # The only user whose plugin is accepted. By default both root and ibshared's own user are.
 #opensm_user: root
 
+# Prometheus metrics over HTTP, without authentication. They are off until a port is given, such as 9683.
+#metrics:
+#  port: 0
+#  address: 127.0.0.1
+#  max_tenants: 1000   # that get series of their own
+
 # debug, info, warning or error
 #log_level: info

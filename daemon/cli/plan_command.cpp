@@ -6,8 +6,11 @@
 #include "cli/offline_commands.hpp"
 #include "cli/output.hpp"
 #include "cli/plan_summary.hpp"
+#include "formats/file.hpp"
 #include "formats/port_tables.hpp"
 #include "formats/text.hpp"
+#include "insight/diagnosis.hpp"
+#include "insight/page.hpp"
 
 namespace ibshare::cli {
 namespace {
@@ -52,8 +55,21 @@ void print_commonest_tables(const OfflinePlan& offline) {
     fmt::print("... and {}; --json has every port.\n", counted(uses.size() - most_rows, "rarer table"));
 }
 
+std::string plan_page(const OfflinePlan& offline) {
+  const insight::Scene scene{{offline.subnet, offline.policy, offline.members, offline.plan},
+                             offline.plan.settings};
+  insight::Page page{.state = offline.refusal ? "refused" : "fits", .findings = insight::diagnose(scene)};
+  if (const auto& why = offline.refusal) {
+    page.findings.push_back({insight::Stage::guarantees, insight::Level::error, "refused",
+                             Error{why->where, why->what}.text(), why->remedy});
+  }
+  return insight::render_page(scene, page);
+}
+
 Result<Exit> run_plan(const Arguments& arguments) {
   IBSHARE_TRY(offline, plan_offline(arguments.text("--policy"), arguments));
+  if (arguments.has("--html"))
+    IBSHARE_CHECK(formats::write_file_atomically(arguments.text("--html"), plan_page(offline)));
   if (arguments.json()) {
     nlohmann::ordered_json json = summary_json(offline);
     json["ports"] = planned_ports_json(offline);
@@ -70,7 +86,8 @@ Result<Exit> run_plan(const Arguments& arguments) {
 Command plan_command() {
   return {"plan", "Show the shares and tables that a policy would give",
           std::vector<Option>{{"--policy", "FILE", "The policy", true}} + planning_options(true) +
-              std::vector{json_option},
+              std::vector<Option>{{"--html", "FILE", "Also write the plan as a self-contained page"},
+                                  json_option},
           run_plan, "ibshare plan --topology fabric.topo --policy policy.yaml --lanes 4"};
 }
 

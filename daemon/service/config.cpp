@@ -1,5 +1,6 @@
 #include "service/config.hpp"
 
+#include <arpa/inet.h>
 #include <fmt/core.h>
 
 #include "formats/values.hpp"
@@ -81,6 +82,19 @@ Result<> read_key_files(const YamlNode& node, mad::KeyFiles& files) {
   return keys.path("cc_key_file", files.cc_key);
 }
 
+Result<> read_metrics(const YamlNode& node, MetricsConfig& config) {
+  IBSHARE_CHECK(node.allow_keys({"port", "address", "max_tenants"}));
+  const Section metrics(node);
+  IBSHARE_CHECK(metrics.integer("port", config.port, 0, 65535));
+  IBSHARE_CHECK(metrics.text("address", config.address));
+  in6_addr parsed{};
+  if (inet_pton(AF_INET, config.address.c_str(), &parsed) != 1 &&
+      inet_pton(AF_INET6, config.address.c_str(), &parsed) != 1) {
+    return node.find("address")->error("not an IP address", "write one like 127.0.0.1, or 0.0.0.0 for all");
+  }
+  return metrics.integer("max_tenants", config.max_tenants, 0, 100'000);
+}
+
 Result<> read_choices(const YamlNode& root, Config& config) {
   if (const auto node = root.find("cc")) {
     IBSHARE_TRY(choice, node->one_of({"auto", "off"}));
@@ -102,7 +116,7 @@ Result<> read_config(const YamlNode& root, Config& config) {
   IBSHARE_CHECK(root.allow_keys({"version", "cc", "plugin", "observe", "period", "clear_wait_counters",
                                  "read_back_rate", "mads", "port", "keys", "node_name_map",
                                  "generations_kept", "shared_state", "remote_manager", "rediscover",
-                                 "query_group", "opensm_user", "log_level"}));
+                                 "query_group", "opensm_user", "log_level", "metrics"}));
   const Section top(root);
   IBSHARE_CHECK(read_choices(root, config));
   IBSHARE_CHECK(top.flag("plugin", config.plugin));
@@ -119,6 +133,7 @@ Result<> read_config(const YamlNode& root, Config& config) {
   if (const auto node = root.find("mads")) IBSHARE_CHECK(read_pace(*node, config.pace));
   if (const auto node = root.find("port")) IBSHARE_CHECK(read_port_choice(*node, config.port));
   if (const auto node = root.find("keys")) IBSHARE_CHECK(read_key_files(*node, config.key_files));
+  if (const auto node = root.find("metrics")) IBSHARE_CHECK(read_metrics(*node, config.metrics));
 
   std::filesystem::path name_map;
   IBSHARE_CHECK(top.path("node_name_map", name_map));

@@ -12,6 +12,12 @@
 
 namespace ibshare::service {
 
+struct MetricsConfig {
+  std::uint16_t port = 0;  // 0 is off
+  std::string address = "127.0.0.1";
+  std::size_t max_tenants = 1000;  // that get series of their own
+};
+
 // ibshared's flags and configuration file. docs/operations.md describes each key.
 struct Config {
   std::filesystem::path policy_file;
@@ -36,6 +42,7 @@ struct Config {
   std::string query_group = "ibshare";  // "*" is everyone
   std::string opensm_user;              // empty: root, or the daemon's own user
   Level log_level = Level::info;
+  MetricsConfig metrics;
 };
 
 // Overrides what the document sets. Relative paths start at its own directory.

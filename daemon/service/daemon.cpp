@@ -6,6 +6,7 @@
 #include <csignal>
 
 #include "service/fabric_runner.hpp"
+#include "service/metrics.hpp"
 #include "service/plugin_server.hpp"
 #include "service/requests.hpp"
 
@@ -68,6 +69,7 @@ class Daemon final : Peripherals {
   }
 
   Result<> listen(RunDir& run_dir) {
+    IBSHARE_CHECK(metrics_.listen(config_.metrics));
     IBSHARE_TRY(rules, AccessRules::of(config_));
     IBSHARE_TRY(control, run_dir.listen(wire::control_socket_name));
     control_.emplace(loop_, std::move(control), rules, [this](const auto& request, const Caller& caller) {
@@ -113,6 +115,7 @@ class Daemon final : Peripherals {
     if (std::exchange(reloading_, false)) sd_notify(0, "READY=1");
 
     const View view = core_.view();
+    metrics_.serve(view);
     std::string status =
         fmt::format("STATUS={}, generation {}", to_string(view.state), view.registry.generation().number);
     if (status != status_) sd_notify(0, (status_ = std::move(status)).c_str());
@@ -155,6 +158,7 @@ class Daemon final : Peripherals {
   Core core_;
   std::optional<ControlServer> control_;
   std::optional<PluginServer> plugin_;
+  MetricsServer metrics_;
   std::optional<TimePoint> stop_deadline_;
   bool reloading_ = false;
   std::string status_;

@@ -11,9 +11,11 @@ namespace ibshare::service {
 
 std::span<const Query> queries() {
   static constexpr std::array table{
-      Query{"status", status_query},
-      Query{"env", env_query},
-      Query{"history", history_query},
+      Query{"status", status_query},   Query{"env", env_query},
+      Query{"history", history_query}, Query{"diagnose", diagnose_query},
+      Query{"explain", explain_query}, Query{"congestion", congestion_query},
+      Query{"top", top_query},         Query{"report", report_query},
+      Query{"metrics", metrics_query},
   };
   return table;
 }

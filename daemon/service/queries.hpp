@@ -20,6 +20,12 @@ std::span<const Query> queries();
 Answer<nlohmann::ordered_json> status_query(const View& view, const nlohmann::ordered_json& request);
 Answer<nlohmann::ordered_json> env_query(const View& view, const nlohmann::ordered_json& request);
 Answer<nlohmann::ordered_json> history_query(const View& view, const nlohmann::ordered_json& request);
+Answer<nlohmann::ordered_json> diagnose_query(const View& view, const nlohmann::ordered_json& request);
+Answer<nlohmann::ordered_json> explain_query(const View& view, const nlohmann::ordered_json& request);
+Answer<nlohmann::ordered_json> congestion_query(const View& view, const nlohmann::ordered_json& request);
+Answer<nlohmann::ordered_json> top_query(const View& view, const nlohmann::ordered_json& request);
+Answer<nlohmann::ordered_json> report_query(const View& view, const nlohmann::ordered_json& request);
+Answer<nlohmann::ordered_json> metrics_query(const View& view, const nlohmann::ordered_json& request);
 
 // For queries to share.
 // The tenant that the request's "tenant" names, in registry.policy() and in the deployment alike.

@@ -1,0 +1,223 @@
+// top, metrics and report.
+#include <fmt/format.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <climits>
+#include <cmath>
+#include <nlohmann/json.hpp>
+#include <thread>
+
+#include "cli/client.hpp"
+#include "cli/live_commands.hpp"
+#include "cli/output.hpp"
+#include "formats/file.hpp"
+#include "formats/text.hpp"
+#include "formats/values.hpp"
+#include "insight/scene.hpp"
+
+namespace ibshare::cli {
+namespace {
+
+using Frame = nlohmann::ordered_json;
+
+struct Window {
+  std::size_t columns = 100;
+  std::size_t rows = SIZE_MAX;
+
+  [[nodiscard]] bool wide() const { return columns >= 80; }
+  [[nodiscard]] bool has_bars() const { return columns >= 56; }
+};
+
+Window measure_window() {
+  winsize size{};
+  if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 && size.ws_row > 0) {
+    return {size.ws_col, size.ws_row};
+  }
+  const char* columns = std::getenv("COLUMNS");
+  return {static_cast<std::size_t>(
+      formats::parse_integer(columns != nullptr ? columns : "", 1, 10'000).value_or(100))};
+}
+
+// Keeps whole UTF-8 characters, and every colour code so that none stays on.
+std::string clip_line(std::string_view line, std::size_t columns) {
+  std::string out;
+  std::size_t taken = 0;
+  bool in_code = false;
+  for (const char byte : line) {
+    in_code = in_code || byte == '\x1b';
+    if (!in_code && (byte & 0xc0) != 0x80) ++taken;
+    if (in_code || taken <= columns) out += byte;
+    in_code = in_code && byte != 'm';
+  }
+  return out;
+}
+
+// The middle goes, since the end of a name holds the job or port number.
+std::string abridged(const std::string& name, std::size_t columns) {
+  std::string head = clip_line(name, columns);
+  if (head.size() == name.size()) return head;
+  std::size_t tail = name.size() - columns / 2;
+  while (tail < name.size() && (name[tail] & 0xc0) == 0x80) ++tail;
+  return clip_line(name, columns - columns / 2 - 1) + "~" + name.substr(tail);
+}
+
+std::string bar_text(double fraction, double mark = 0) {
+  constexpr long width = 16;
+  const auto cells = [&](double part) { return std::clamp(std::lround(part * width), 0L, width); };
+  std::string bar = std::string(cells(fraction), '#') + std::string(width - cells(fraction), '.');
+  if (mark > 0) bar[std::max(cells(mark), 1L) - 1] = '|';
+  return bar;
+}
+
+Tone condition_tone(const std::string& condition) {
+  if (condition == "under-guarantee") return Tone::bad;
+  if (condition == "wrong-sl" || condition == "victim") return Tone::caution;
+  return condition == "idle" || condition == "unknown" ? Tone::faint : Tone::good;
+}
+
+std::string top_tenants_text(const Frame& tenants, const Window& window, std::size_t rows) {
+  double scale = 1;
+  for (const Frame& tenant : tenants) {
+    if (!tenant.at("gbps").is_null()) scale = std::max<double>(scale, tenant.at("gbps"));
+    scale = std::max<double>(scale, tenant.at("guarantee_gbps"));
+  }
+  std::vector<std::string> headings{"TENANT", ">Gb/s", ">MIN"};
+  if (window.has_bars()) headings.emplace_back("");
+  headings.emplace_back("STATE");
+  if (window.wide()) headings.emplace_back("BOTTLENECK");
+  Table table(headings);
+  for (std::size_t i = 0; i < std::min(rows, tenants.size()); ++i) {
+    const Frame& tenant = tenants[i];
+    const std::string condition = tenant.at("condition");
+    const double gbps = tenant.at("gbps").is_null() ? 0 : tenant.at("gbps").get<double>();
+    const double guarantee = tenant.at("guarantee_gbps");
+    std::vector<Cell> row{abridged(printable(tenant.at("name").get<std::string>()),
+                                   std::max<std::size_t>(8, window.columns / 4)),
+                          tenant.at("gbps").is_null() ? "-" : fmt::format("{:.1f}", gbps),
+                          guarantee > 0 ? fmt::format("{:.1f}", guarantee) : "-"};
+    if (window.has_bars())
+      row.emplace_back(bar_text(gbps / scale, guarantee / scale), condition_tone(condition));
+    row.emplace_back(condition, condition_tone(condition));
+    if (window.wide() && !tenant.at("bottleneck").is_null()) {
+      row.emplace_back(tenant.at("bottleneck").at("name").get<std::string>());
+    }
+    table.add(std::move(row));
+  }
+  return table.text() + (tenants.size() > rows ? fmt::format("and {} more\n", tenants.size() - rows) : "");
+}
+
+std::string top_links_text(const Frame& links, const Window& window, std::size_t rows) {
+  std::vector<std::string> headings{"LINK", ">Gb/s", ">LOAD"};
+  if (window.has_bars()) headings.emplace_back("");
+  if (window.wide()) headings.emplace_back("CONTENDED BY");
+  Table table(headings);
+  for (std::size_t i = 0; i < std::min(rows, links.size()); ++i) {
+    const Frame& link = links[i];
+    std::string name = link.at("name");
+    if (window.wide()) name += " -> " + link.at("behind").at("name").get<std::string>();
+    const double utilization = link.at("utilization");
+    const Tone tone = link.at("kind").is_null() ? Tone::good : Tone::caution;
+    std::vector<Cell> row{abridged(name, std::max<std::size_t>(8, window.columns * 2 / 5)),
+                          fmt::format("{:.1f}", link.at("gbps").get<double>()),
+                          fmt::format("{:.0f}%", utilization * 100)};
+    if (window.has_bars()) row.emplace_back(bar_text(utilization), tone);
+    if (window.wide()) row.emplace_back(insight::some_of(link.at("causes").get<std::vector<std::string>>()));
+    table.add(std::move(row));
+  }
+  return table.text();
+}
+
+// In place, it draws over the last frame, and leaves the window's last row for the cursor.
+void draw_frame(const Frame& frame, bool in_place) {
+  constexpr std::size_t other_rows = 7;
+  const Window window = measure_window();
+  const std::size_t height = in_place ? window.rows : SIZE_MAX;
+  const std::size_t room = std::max(height, other_rows + 2) - other_rows;
+  const std::size_t link_rows = std::min({frame.at("links").size(), std::size_t{10}, room / 2});
+  const std::string state = frame.at("state");
+  std::string text = fmt::format(
+      "{}  {}, {}\n\n", local_time(frame.at("time")).substr(11),
+      paint(state, state == "degraded" ? Tone::bad : Tone::strong),
+      frame.at("measuring") ? counted(frame.at("contended_links"), "contended link") : "no recent counters");
+  text += top_tenants_text(frame.at("tenants"), window, room - link_rows);
+  if (link_rows > 0) text += "\n" + top_links_text(frame.at("links"), window, link_rows);
+
+  std::string out = in_place ? "\x1b[H" : "";
+  std::string_view rest = text;
+  for (std::size_t row = 1; !rest.empty() && row < height; ++row) {
+    const std::size_t end = rest.find('\n');
+    out += (in_place ? "\x1b[2K" : "") + clip_line(rest.substr(0, end), window.columns) + '\n';
+    rest.remove_prefix(end + 1);
+  }
+  fmt::print("{}{}", out, in_place ? "\x1b[J" : "");
+}
+
+// It never changes the terminal's modes, so that it can be killed at any moment.
+Result<Exit> run_top(const Arguments& arguments) {
+  const char* terminal = std::getenv("TERM");
+  const bool live = isatty(STDOUT_FILENO) != 0 && !arguments.json();
+  const bool endless = live || arguments.has("--interval");
+  IBSHARE_TRY(count, arguments.integer("--count", 1, INT_MAX, endless ? INT_MAX : 1));
+  IBSHARE_TRY(interval, arguments.as("--interval", formats::parse_duration, "1s"));
+  if (interval < std::chrono::milliseconds(100))
+    return fail({"--interval"}, "too short", "give 100ms or more");
+  const bool in_place = live && count > 1 && terminal != nullptr && std::string_view(terminal) != "dumb";
+  for (int shown = 0; shown < count; ++shown) {
+    if (shown > 0) std::this_thread::sleep_for(interval);
+    const Exit code = ask_and_print(arguments, "top", {}, [&](const Frame& frame) {
+      if (shown > 0 && !in_place) fmt::print("\n");
+      draw_frame(frame, in_place);
+    });
+    if (code != Exit::fine || std::fflush(stdout) != 0) return code;
+  }
+  return Exit::fine;
+}
+
+Result<Exit> run_metrics(const Arguments& arguments) {
+  return ask_and_print(arguments, "metrics", {{"text", !arguments.json()}},
+                       [](const Frame& reply) { fmt::print("{}", reply.at("text").get<std::string>()); });
+}
+
+Result<Exit> run_report(const Arguments& arguments) {
+  if (!arguments.has("--html") && !arguments.json())
+    return fail({}, "no output is chosen", "give --html FILE or --json");
+  if (arguments.has("--html")) {
+    const Reply reply = ask("report", {{"html", true}});
+    if (!reply) return reply.error();
+    IBSHARE_CHECK(
+        formats::write_file_atomically(arguments.text("--html"), reply->at("html").get<std::string>()));
+  }
+  if (arguments.json()) return ask_and_print(arguments, "report", {}, print_json);
+  fmt::print("Wrote {}.\n", printable(arguments.text("--html")));
+  return Exit::fine;
+}
+
+}  // namespace
+
+Command top_command() {
+  return {"top",
+          "Watch tenants' rates against their guarantees, and the hottest links",
+          {{"--interval", "TIME", "Between updates (default 1s)"},
+           {"--count", "N", "Stop after this many (default: at Ctrl-C, or one if not on a terminal)"},
+           json_option},
+          run_top};
+}
+
+Command metrics_command() {
+  return {"metrics",
+          "Print the Prometheus metrics",
+          {json_option},
+          run_metrics,
+          "ibshare metrics | grep tenant_transmit"};
+}
+
+Command report_command() {
+  return {"report",
+          "Write a page with the fabric's load, tenants' rates and the findings",
+          {{"--html", "FILE", "Where to write the self-contained page"}, json_option},
+          run_report,
+          "ibshare report --html fabric.html"};
+}
+
+}  // namespace ibshare::cli

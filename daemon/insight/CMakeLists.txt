@@ -1,0 +1,1 @@
+ibshare_library(insight PUBLIC ibshare_control ibshare_plan ibshare_policy)

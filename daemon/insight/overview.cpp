@@ -1,0 +1,63 @@
+#include "insight/overview.hpp"
+
+#include <algorithm>
+#include <map>
+
+namespace ibshare::insight {
+namespace {
+
+Condition condition_of(const control::TenantReport& measured, const TenantGlance& glance) {
+  if (!measured.gbps) return Condition::unknown;
+  if (measured.guarantee_broken_at) return Condition::under_guarantee;
+  if (measured.wrong_sl) return Condition::wrong_sl;
+  if (glance.victim) return Condition::victim;
+  if (glance.bottleneck != no_port) return Condition::contended;
+  return *measured.gbps > 0 ? Condition::sending : Condition::idle;
+}
+
+}  // namespace
+
+std::vector<TenantGlance> glance_at_tenants(const Scene& scene, std::span<const Tree> trees) {
+  ByTenant<TenantGlance> glances;
+  for (const TenantId tenant : scene.model.policy.tenants.ids()) {
+    glances.push_back(
+        {.tenant = tenant, .bottleneck = scene.measured(tenant).guarantee_broken_at.value_or(no_port)});
+  }
+  for (const Tree& tree : trees) {
+    for (const TenantId victim : tree.victims) glances[victim].victim = true;
+    for (const control::TenantOnLink& share : tree.root->tenants) {
+      PortId& bottleneck = glances[share.tenant].bottleneck;
+      if (share.wants_more && bottleneck == no_port) bottleneck = tree.root->port;
+    }
+  }
+  for (TenantGlance& glance : glances) glance.condition = condition_of(scene.measured(glance.tenant), glance);
+  std::ranges::stable_sort(glances, std::greater{}, [&](const TenantGlance& glance) {
+    return std::tuple(std::max(glance.condition, Condition::contended),
+                      scene.measured(glance.tenant).gbps.value_or(0),
+                      glance.tenant != policy::default_tenant);
+  });
+  return {glances.begin(), glances.end()};
+}
+
+std::vector<LinkGlance> hottest_links(const Scene& scene, std::span<const Tree> trees, std::size_t count) {
+  if (scene.report == nullptr) return {};
+  std::map<PortId, const Tree*> roots;
+  for (const Tree& tree : trees) roots[tree.root->port] = &tree;
+  std::vector<LinkGlance> links;
+  for (const control::LinkLoad& load : scene.report->loads) {
+    if (!scene.fabric()[load.port].linked()) continue;
+    const auto root = roots.find(load.port);
+    const Gbps gbps = scene.at_most_full(load.port, load.gbps);
+    links.push_back({load.port, gbps, gbps / scene.capacity(load.port), load.waiting,
+                     root == roots.end() ? nullptr : root->second});
+  }
+  count = std::min(count, links.size());
+  std::ranges::partial_sort(links, links.begin() + count, {}, [&](const LinkGlance& link) {
+    const std::size_t rank = link.tree != nullptr ? link.tree - trees.data() : trees.size();
+    return std::tuple(rank, -link.utilization, link.port);
+  });
+  links.resize(count);
+  return links;
+}
+
+}  // namespace ibshare::insight

@@ -1,0 +1,281 @@
+// diagnose, explain, congestion, top and report.
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "formats/text.hpp"
+#include "insight/explanation.hpp"
+#include "insight/overview.hpp"
+#include "insight/page.hpp"
+#include "policy/members.hpp"
+#include "service/diagnosis.hpp"
+#include "service/json.hpp"
+#include "service/queries.hpp"
+
+namespace ibshare::service {
+namespace {
+
+using insight::Scene;
+
+constexpr std::size_t max_ports_in_a_finding = 100;
+constexpr std::size_t max_hot_links = 50;
+
+Answer<Scene> planned_scene(const View& view) {
+  if (const auto scene = scene_of(view)) return *scene;
+  return refuse(fmt::format("ibshared has no plan yet (it is {})", to_string(view.state)),
+                "see 'ibshare diagnose'");
+}
+
+Json port_list_json(const Fabric& fabric, std::span<const PortId> ports) {
+  Json list = Json::array();
+  for (const PortId port : ports) list.push_back(port_json(fabric, port));
+  return list;
+}
+
+Json tenant_names_json(const View& view, std::span<const TenantId> tenants) {
+  Json list = Json::array();
+  for (const TenantId tenant : tenants) list.push_back(view.deployment->policy.tenants[tenant].name);
+  return list;
+}
+
+// A port as the name of a link: with the node behind it, and its rate.
+Json link_json(const Fabric& fabric, PortId port) {
+  if (port == no_port) return nullptr;
+  const Node& behind = fabric.node_of(fabric[port].peer);
+  Json json = port_json(fabric, port);
+  json["behind"] = {{"node_guid", ibshare::to_string(behind.guid)}, {"name", insight::node_name(behind)}};
+  json["link"] = ibshare::to_string(fabric[port].link);
+  json["capacity_gbps"] = fabric[port].link.gbps();
+  return json;
+}
+
+Json diagnosis_json(const View& view, const insight::Findings& findings) {
+  Json list = Json::array();
+  for (const insight::Finding& finding : findings) {
+    const auto ports = std::span(finding.ports).first(std::min(finding.ports.size(), max_ports_in_a_finding));
+    list.push_back(
+        {{"id", finding.id},
+         {"stage", insight::stage_names[raw(finding.stage)].id},
+         {"severity", insight::level_names[raw(finding.level)]},
+         {"what", finding.what},
+         {"remedy", finding.remedy},
+         {"tenants", tenant_names_json(view, finding.tenants)},
+         {"ports", ports.empty() ? Json::array() : port_list_json(view.deployment->fabric(), ports)}});
+  }
+  return list;
+}
+
+Json tree_json(const View& view, const Scene& scene, const insight::Tree& tree) {
+  const bool has_lanes = scene.enforcing && scene.settings.lanes[tree.root->port];
+  Json tenants = Json::array();
+  for (const control::TenantOnLink& share : tree.root->tenants) {
+    const plan::Claim* claim = scene.claim(tree.root->port, share.tenant);
+    tenants.push_back({{"name", scene.name(share.tenant)},
+                       {"weight", scene.model.policy.tenants[share.tenant].weight},
+                       {"vl", claim != nullptr && claim->sends && has_lanes ? Json(claim->vl) : Json()},
+                       {"gbps", share.gbps},
+                       {"fair_gbps", share.target},
+                       {"guarantee_gbps", share.guarantee},
+                       {"wants_more", share.wants_more}});
+  }
+  insight::Findings findings{insight::root_finding(scene, tree)};
+  if (!tree.victims.empty()) findings.push_back(insight::victim_finding(scene, tree));
+  return {{"kind", insight::root_kind_names[raw(tree.kind)]},
+          {"root", link_json(scene.fabric(), tree.root->port)},
+          {"gbps", tree.gbps},
+          {"tenants", std::move(tenants)},
+          {"causes", tenant_names_json(view, tree.causes)},
+          {"branches", port_list_json(scene.fabric(), tree.root->branches)},
+          {"victims", tenant_names_json(view, tree.victims)},
+          {"findings", diagnosis_json(view, findings)}};
+}
+
+Json hop_cc_json(const Scene& scene, PortId port, Sl sl) {
+  if (const auto& adapter = scene.settings.adapters[port]) {
+    const SlCc& cc = adapter->by_sl[raw(sl)];
+    return {{"timer_us", cc.timer * plan::timer_unit_s * 1e6},
+            {"increase", cc.increase},
+            {"min_index", cc.min_index}};
+  }
+  const auto& marking = scene.settings.switches[scene.fabric()[port].node];
+  if (!marking) return nullptr;
+  return {{"threshold", marking->threshold}, {"marking_rate", marking->marking_rate}};
+}
+
+Json hop_json(const Scene& scene, TenantId tenant, const insight::Hop& hop) {
+  const Sl sl = scene.model.plan.tenants[tenant].sl;
+  const auto& tables = scene.settings.lanes[hop.port];
+  const plan::Claim* claim = scene.claim(hop.port, tenant);
+  Json json = link_json(scene.fabric(), hop.port);
+  json["vl"] = tables ? Json(tables->sl2vl[raw(sl)]) : Json();
+  json["own_lane"] = claim != nullptr && claim->own_lane;
+  json["vlarb_low"] = Json::array();
+  for (const VlArbEntry entry : tables ? tables->low : VlArbTable()) {
+    json["vlarb_low"].push_back({entry.vl, entry.weight});
+  }
+  json["lane_share"] = tables ? Json(plan::table_share(tables->low, tables->sl2vl[raw(sl)])) : Json();
+  json["cc"] = hop_cc_json(scene, hop.port, sl);
+  json["guarantee_gbps"] = claim != nullptr ? claim->guarantee : 0;
+  json["share_asked"] = claim != nullptr ? Json(claim->asked) : Json();
+  const bool held =
+      claim != nullptr && scene.enforcing && (tables || scene.model.plan.links[hop.port]->cc_divides);
+  json["share_programmed"] = held ? Json(claim->programmed) : Json();
+  json["share_measured"] = hop.gbps ? Json(*hop.gbps / scene.capacity(hop.port)) : Json();
+  json["gbps"] = or_null(hop.gbps);
+  json["load_gbps"] = or_null(hop.load);
+  json["waiting"] = hop.waiting;
+  json["contended"] = hop.contended;
+  return json;
+}
+
+Json path_json(const Scene& scene, const insight::Explanation& explanation) {
+  if (explanation.from == no_port) return nullptr;
+  Json hops = Json::array();
+  for (const insight::Hop& hop : explanation.hops) hops.push_back(hop_json(scene, explanation.tenant, hop));
+  Json partitions = Json::array();
+  for (const std::uint16_t key : explanation.partitions) partitions.push_back(fmt::format("{:#06x}", key));
+  return {{"from", port_json(scene.fabric(), explanation.from)},
+          {"to", port_json(scene.fabric(), explanation.to)},
+          {"in_use", explanation.path_in_use},
+          {"partitions", std::move(partitions)},
+          {"hops", std::move(hops)}};
+}
+
+// Of a host with several ports, one of the tenant's, and of those one that sends.
+Result<std::optional<PortId>> requested_end(const View& view, const Scene& scene, TenantId tenant,
+                                            const Json& request, const std::string& key) {
+  if (!request.contains(key)) return std::nullopt;
+  const std::string typed = request.at(key);
+  std::string member = typed;
+  std::ranges::replace(member, '/', ' ');
+  const policy::HostIndex index(scene.fabric(), scene.model.subnet.partitions, view.config.node_names);
+  IBSHARE_TRY(match, formats::at({"--" + key}, index.find(member)));
+  if (match.ports.empty()) {
+    return fail({"--" + key}, "no host port is called " + formats::quote(typed),
+                "write HOST, HOST/ADAPTER or a GUID");
+  }
+  return std::ranges::max(match.ports, {}, [&](PortId port) {
+    return std::pair(std::ranges::binary_search(scene.model.members.ports[tenant], port),
+                     std::ranges::count(scene.senders(), port, &control::SenderReport::port));
+  });
+}
+
+Json glance_json(const Scene& scene, const insight::TenantGlance& glance) {
+  return {{"name", scene.name(glance.tenant)},
+          {"sl", scene.model.plan.tenants[glance.tenant].sl},
+          {"ports", scene.model.members.ports[glance.tenant].size()},
+          {"weight", scene.model.policy.tenants[glance.tenant].weight},
+          {"gbps", or_null(scene.measured(glance.tenant).gbps)},
+          {"guarantee_gbps", scene.guarantee(glance.tenant)},
+          {"condition", insight::condition_names[raw(glance.condition)]},
+          {"bottleneck", link_json(scene.fabric(), glance.bottleneck)}};
+}
+
+}  // namespace
+
+Answer<Json> diagnose_query(const View& view, const Json& /*request*/) {
+  const insight::Findings findings = diagnose(view);
+  const auto count = [&](insight::Level level, std::optional<std::size_t> stage) {
+    return std::ranges::count_if(findings, [&](const insight::Finding& finding) {
+      return finding.level == level && (!stage || raw(finding.stage) == *stage);
+    });
+  };
+  Json stages = Json::array();
+  for (std::size_t stage = 0; stage < insight::stage_names.size(); ++stage) {
+    stages.push_back({{"id", insight::stage_names[stage].id},
+                      {"title", insight::stage_names[stage].title},
+                      {"warnings", count(insight::Level::warning, stage)},
+                      {"errors", count(insight::Level::error, stage)}});
+  }
+  return Json{{"state", to_string(view.state)},
+              {"warnings", count(insight::Level::warning, {})},
+              {"errors", count(insight::Level::error, {})},
+              {"stages", std::move(stages)},
+              {"findings", diagnosis_json(view, findings)}};
+}
+
+Answer<Json> explain_query(const View& view, const Json& request) {
+  const auto tenant = requested_tenant(view, request);
+  if (!tenant) return tl::unexpected(tenant.error());
+  return planned_scene(view).and_then([&](const Scene& scene) -> Answer<Json> {
+    IBSHARE_TRY(from, requested_end(view, scene, *tenant, request, "from"));
+    IBSHARE_TRY(to, requested_end(view, scene, *tenant, request, "to"));
+    const auto explanation = insight::explain(scene, *tenant, from, to);
+    if (!explanation) return refuse(explanation.error());
+    const plan::TenantPlan& plan = scene.model.plan.tenants[*tenant];
+    return Json{
+        {"tenant", scene.name(*tenant)},
+        {"sl", plan.sl},
+        {"ports", scene.model.members.ports[*tenant].size()},
+        {"weight", scene.model.policy.tenants[*tenant].weight},
+        {"guarantee_gbps", scene.guarantee(*tenant)},
+        {"gbps", or_null(scene.measured(*tenant).gbps)},
+        {"wrong_sl", or_null(scene.measured(*tenant).wrong_sl)},
+        {"enforcement", to_string(plan.enforcement)},
+        {"reason", plan.reason},
+        {"path", path_json(scene, *explanation)},
+        {"bottleneck", explanation->bottleneck ? tree_json(view, scene, *explanation->bottleneck) : Json()},
+        {"findings", diagnosis_json(view, explanation->findings)}};
+  });
+}
+
+Answer<Json> congestion_query(const View& view, const Json& /*request*/) {
+  return planned_scene(view).and_then([&](const Scene& scene) -> Answer<Json> {
+    if (scene.report == nullptr) return refuse("there are no recent counters", "see 'ibshare diagnose'");
+    Json trees = Json::array();
+    for (const insight::Tree& tree : insight::find_trees(scene))
+      trees.push_back(tree_json(view, scene, tree));
+    return Json{{"trees", std::move(trees)}};
+  });
+}
+
+Answer<Json> top_query(const View& view, const Json& /*request*/) {
+  Json json{{"time", view.now.unix_time}, {"state", to_string(view.state)}, {"measuring", view.measuring},
+            {"contended_links", 0},       {"tenants", Json::array()},       {"links", Json::array()}};
+  const auto scene = scene_of(view);
+  if (!scene) return json;
+  const std::vector<insight::Tree> trees = insight::find_trees(*scene);
+  json["contended_links"] = trees.size();
+  for (const auto& glance : insight::glance_at_tenants(*scene, trees)) {
+    json["tenants"].push_back(glance_json(*scene, glance));
+  }
+  for (const insight::LinkGlance& hot : insight::hottest_links(*scene, trees, max_hot_links)) {
+    Json& link = json["links"].emplace_back(link_json(scene->fabric(), hot.port));
+    link["gbps"] = hot.gbps;
+    link["utilization"] = hot.utilization;
+    link["waiting"] = hot.waiting;
+    link["kind"] = hot.tree != nullptr ? Json(insight::root_kind_names[raw(hot.tree->kind)]) : Json();
+    link["causes"] = hot.tree != nullptr ? tenant_names_json(view, hot.tree->causes) : Json::array();
+  }
+  return json;
+}
+
+// With "html", the page alone.
+Answer<Json> report_query(const View& view, const Json& request) {
+  return planned_scene(view).and_then([&](const Scene& scene) -> Answer<Json> {
+    insight::Page page{.state = std::string(to_string(view.state)),
+                       .unix_time = view.now.unix_time,
+                       .findings = diagnose(view),
+                       .history = [&](TenantId tenant) {
+                         std::vector<insight::RatePoint> points;
+                         const auto found = view.rates.find(scene.name(tenant));
+                         if (found == view.rates.end()) return points;
+                         for (const RateSample& sample : found->second)
+                           points.push_back({sample.unix_time, sample.gbps});
+                         return points;
+                       }};
+    if (request.value("html", false)) return Json{{"html", insight::render_page(scene, page)}};
+    return top_query(view, request).map([&](Json json) {
+      json["findings"] = diagnosis_json(view, page.findings);
+      for (Json& tenant : json["tenants"]) {
+        Json& history = tenant["history"] = Json::array();
+        const auto found = view.rates.find(tenant["name"]);
+        if (found == view.rates.end()) continue;
+        for (const RateSample& sample : found->second) history.push_back({sample.unix_time, sample.gbps});
+      }
+      return json;
+    });
+  });
+}
+
+}  // namespace ibshare::service

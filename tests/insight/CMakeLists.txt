@@ -1,0 +1,1 @@
+ibshare_test(insight ibshare_insight ibshare_lab_runner)
