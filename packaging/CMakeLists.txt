@@ -43,6 +43,11 @@ endforeach()
 install(FILES ../systemd/ibshare.sysusers DESTINATION lib/sysusers.d RENAME ibshare.conf COMPONENT ibshare)
 install(FILES ../systemd/91-ibshare.rules DESTINATION lib/udev/rules.d COMPONENT ibshare)
 
+set(data "${CMAKE_INSTALL_DATADIR}/ibshare")
+install(DIRECTORY ../monitoring DESTINATION "${data}" COMPONENT ibshare PATTERN *_test.yaml EXCLUDE)
+install(PROGRAMS ../slurm/prolog ../slurm/task-prolog ../slurm/epilog DESTINATION "${data}/slurm" COMPONENT ibshare)
+install(FILES ../slurm/common.sh ../slurm/slurm.conf.example DESTINATION "${data}/slurm" COMPONENT ibshare)
+
 set(documents "${CMAKE_INSTALL_DATADIR}/doc")
 install(DIRECTORY ../config/ DESTINATION "${documents}/ibshare/examples" COMPONENT ibshare)
 install(DIRECTORY ../docs/ DESTINATION "${documents}/ibshare" COMPONENT ibshare)
