@@ -119,7 +119,7 @@ class Drawing {
       PortId& best = fullest.try_emplace(std::minmax(end.node, fabric_[end.peer].node), port).first->second;
       if (loads_[port] > loads_[best]) best = port;
     }
-    const double ink = std::clamp(4 / std::sqrt(fullest.size() + 1.0), 0.04, 0.8);
+    const double ink = std::clamp(4 / std::sqrt(fullest.size() + 1.0), 0.1, 0.8);
     put("<path class=wire opacity={:.2f} d='", ink);
     std::vector<PortId> loaded;
     for (const auto& [ends, port] : fullest) {
