@@ -25,7 +25,11 @@ class ArbiterTable {
   void program(const ArbiterEntries& entries) {
     entries_ = entries;
     lanes_ = 0;
-    for (const ArbiterEntry& entry : entries) lanes_ |= entry.weight > 0 ? 1U << entry.lane : 0;
+    for (std::uint8_t i = 0; i < arbiter_entries; ++i) {
+      if (entries[i].weight == 0) continue;
+      lanes_ |= 1U << entries[i].lane;
+      last_ = i;
+    }
   }
   [[nodiscard]] const ArbiterEntries& entries() const { return entries_; }
   // The lanes that have weight.
@@ -33,12 +37,16 @@ class ArbiterTable {
 
   // `ready` must hold one of lanes(). An entry whose lane is not ready forfeits the rest of its turn.
   int choose(LaneMask ready, ArbiterKind kind) {
-    while (balance_[at_] <= 0 || (ready >> entries_[at_].lane & 1) == 0) {
-      if (balance_[at_] > 0 || kind == ArbiterKind::whole_packet) balance_[at_] = 0;
-      at_ = (at_ + 1) % arbiter_entries;
-      balance_[at_] = static_cast<std::int16_t>(balance_[at_] + entries_[at_].weight);
+    unsigned at = at_;
+    int balance = balance_[at];
+    while (balance <= 0 || (ready >> entries_[at].lane & 1) == 0) {
+      balance_[at] = static_cast<std::int16_t>(kind == ArbiterKind::deficit ? std::min(balance, 0) : 0);
+      at = at >= last_ ? 0 : at + 1;
+      balance = balance_[at] + entries_[at].weight;
     }
-    return entries_[at_].lane;
+    balance_[at] = static_cast<std::int16_t>(balance);
+    at_ = static_cast<std::uint8_t>(at);
+    return entries_[at].lane;
   }
   void charge(int bytes) { balance_[at_] = static_cast<std::int16_t>(balance_[at_] - blocks(bytes)); }
 
@@ -47,6 +55,7 @@ class ArbiterTable {
   std::array<std::int16_t, arbiter_entries> balance_{};
   std::uint16_t lanes_ = 0;
   std::uint8_t at_ = arbiter_entries - 1;
+  std::uint8_t last_ = 0;  // with weight
 };
 
 // An output port's choice among its lanes.

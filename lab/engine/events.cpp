@@ -2,8 +2,10 @@
 
 namespace ibshare::lab {
 
-void EventQueue::defer(const Event& event) {
-  far_.push({event, far_count_++});
+void EventQueue::widen_batch() { batch_.resize(2 * batch_.size() + Chunk::capacity); }
+
+void EventQueue::defer(Picos at, PortId port, std::uint32_t item, EventKind kind, std::uint8_t lane) {
+  far_.push({{at, port, item, kind, lane}, far_count_++});
   first_far_ = far_.top().event.at >> slot_shift;
 }
 

@@ -56,6 +56,8 @@ class FbicmSwitch : public SwitchHooks {
     return packet;
   }
 
+  [[gnu::always_inline]] void prefetch(PortId out) const { __builtin_prefetch(&outputs_[out]); }
+
   // A host has a queue for each queue pair, so it needs none set aside.
   Picos hold(std::uint32_t qp) {
     const Flow& flow = net_.qps[qp].flow;

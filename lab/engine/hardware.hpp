@@ -17,7 +17,7 @@ constexpr Picos picos(Duration duration) { return duration.count() * 1000; }
 
 inline constexpr int max_lanes = 8;
 inline constexpr int block_bytes = 64;  // the unit of credits and of arbitration weights
-constexpr int blocks(int bytes) { return (bytes + block_bytes - 1) / block_bytes; }
+constexpr int blocks(int bytes) { return static_cast<int>((bytes + block_bytes - 1U) / block_bytes); }
 
 // Whether an arbitration entry that overdraws its weight repays that on its next turn.
 enum class ArbiterKind : std::uint8_t { whole_packet, deficit };

@@ -28,8 +28,9 @@ Network::Network(Fabric topology, Routes tables, Hardware silicon, std::uint64_t
       routes(std::move(tables)),
       hardware(std::move(silicon)),
       random(seed),
-      ports(fabric.ports().size()),
       switches(fabric.nodes().size()) {
+  reserve_on_huge_pages(ports, fabric.ports().size());
+  ports.resize(fabric.ports().size());
   routes.tables.resize(fabric.nodes().size());
   for (const PortId id : ports.ids()) {
     const Port& cabled = fabric[id];
@@ -37,6 +38,7 @@ Network::Network(Fabric topology, Routes tables, Hardware silicon, std::uint64_t
     port.peer = cabled.peer;
     port.node = cabled.node;
     port.number = cabled.number;
+    port.port_count = fabric[cabled.node].port_count;
     port.lid = cabled.lid;
     port.up = cabled.linked();
     port.on_switch = fabric[cabled.node].is_switch();

@@ -33,11 +33,13 @@ struct LaneState {
   int worst_passed = 0;
 };
 
-struct PortState {
+// On a large fabric the engine's time goes into cache misses, so what a hop needs shares few lines.
+struct alignas(64) PortState {
   Picos free_at = 0;  // the end of the last packet sent
   Picos wake_at = never;
-  Picos starved_since = 0;
   std::int64_t byte_time = 0;  // in 1/1024 ps, since FDR's is not whole
+  LaneMap lane_map;
+  std::unique_ptr<Adapter> adapter;  // made on first use
   PortId peer = no_port;
   NodeId node{};
   LaneMask starved = 0;  // lanes with a packet and too few credits
@@ -45,17 +47,24 @@ struct PortState {
   bool up = false;
   bool on_switch = false;
   std::uint8_t number = 0;
+  std::uint8_t port_count = 0;  // of its node
   std::uint8_t lane_count = 1;
   Lid lid{};
-  LaneMap lane_map;
-  std::vector<LaneMap> lane_map_by_input;  // empty while all inputs use lane_map
-  std::unique_ptr<Adapter> adapter;        // made on first use
-  Picos drain_byte_time = 0;               // as byte_time; 0 takes packets as fast as they come
+
+  alignas(64) Traffic traffic;
+  Picos starved_since = 0;
   Picos drained_at = 0;
+
+  alignas(64) std::vector<LaneMap> lane_map_by_input;  // empty while all inputs use lane_map
+  std::int64_t drain_byte_time = 0;                    // 0 takes packets as fast as they come
   std::array<LaneState, max_lanes> lanes{};
   Arbiter arbiter;
-  Traffic traffic;
 
+  [[gnu::always_inline]] void prefetch() const {
+    __builtin_prefetch(this);
+    __builtin_prefetch(&traffic);
+    __builtin_prefetch(&lane_map_by_input);
+  }
   [[nodiscard]] Picos time_of(int bytes) const { return (bytes * byte_time + 1023) >> 10; }
   [[nodiscard]] const LaneMap& lane_map_from(std::size_t input) const {
     return lane_map_by_input.empty() ? lane_map : lane_map_by_input[input];
@@ -78,7 +87,7 @@ struct Totals {
 
 // Calls `visit` with each lane in a mask.
 template <class Visit>
-void for_each_lane(LaneMask mask, Visit&& visit) {
+[[gnu::always_inline]] inline void for_each_lane(LaneMask mask, Visit&& visit) {
   for (; mask != 0; mask &= mask - 1) visit(std::countr_zero(mask));
 }
 
@@ -87,7 +96,7 @@ struct Network {
   Network(Fabric topology, Routes tables, Hardware silicon, std::uint64_t seed);
 
   // Has the port look for something to send at that time, unless it will look sooner anyway.
-  void wake(PortId id, Picos at) {
+  [[gnu::always_inline]] void wake(PortId id, Picos at) {
     PortState& port = ports[id];
     at = std::max(at, port.free_at);
     if (at >= port.wake_at) return;

@@ -1,11 +1,29 @@
 #pragma once
 
+#include <sys/mman.h>
+
 #include <cstdint>
+#include <iterator>
 #include <vector>
 
 namespace ibshare::lab {
 
 inline constexpr std::uint32_t nil = 0xffffffff;
+
+// Makes room for that many items, on huge pages if the system will give them. A large fabric's state is
+// visited at random, and on small pages most visits miss the TLB.
+template <class T>
+void reserve_on_huge_pages(std::vector<T>& items, std::size_t capacity) {
+  constexpr std::uintptr_t page = 2 << 20;
+  std::vector<T> larger;
+  larger.reserve(capacity);
+  const auto address = reinterpret_cast<std::uintptr_t>(larger.data());
+  const std::uintptr_t first = (address + page - 1) / page * page;
+  const std::uintptr_t last = (address + capacity * sizeof(T)) / page * page;
+  if (first < last) madvise(reinterpret_cast<void*>(first), last - first, MADV_HUGEPAGE);
+  std::move(items.begin(), items.end(), std::back_inserter(larger));
+  items = std::move(larger);
+}
 
 // A first-in first-out list of a Pool's items.
 struct Fifo {
@@ -48,6 +66,7 @@ class Pool {
 
  private:
   [[gnu::noinline]] std::uint32_t grow() {
+    if (items_.size() == items_.capacity()) reserve_on_huge_pages(items_, 2 * items_.size() + 64);
     items_.emplace_back();
     return static_cast<std::uint32_t>(items_.size() - 1);
   }

@@ -68,8 +68,8 @@ struct Traffic {
   std::uint64_t rcv_packets = 0;
   std::uint64_t discards = 0;
   std::uint64_t wait = 0;  // picoseconds with data queued and nothing sent, for lack of credits
-  std::array<std::uint64_t, max_lanes> lane_wait{};  // picoseconds with data queued and too few credits
   std::array<std::uint64_t, sl_count> xmit_bytes_by_sl{};
+  std::array<std::uint64_t, max_lanes> lane_wait{};  // picoseconds with data queued and too few credits
 };
 
 }  // namespace ibshare::lab

@@ -13,7 +13,9 @@ class Simulation final : public Simulator {
       : net_(network), model_(network), link_delay_(picos(network.hardware.link_delay)) {}
 
   void run_until(Picos end) override {
-    net_.events.run_until(end, [this](const Event& event) { handle(event); });
+    net_.events.run_until(
+        end, [this](const Event& event) { handle(event); },
+        [this](const Event& event, int stage) __attribute__((always_inline)) { foresee(event, stage); });
     net_.now = end;
   }
   [[nodiscard]] std::size_t queues_in_use() const override { return model_.queues_in_use(); }
@@ -38,6 +40,54 @@ class Simulation final : public Simulator {
       react(net_.qps[event.item]);
     } else {
       model_.signalled(event);
+    }
+  }
+
+  // Fetches what an event will need, each stage by way of what the last one fetched. It changes nothing, and
+  // must be inlined: GCC takes a function that only prefetches for one without effect, and drops the call.
+  [[gnu::always_inline]] void foresee(const Event& event, int stage) const {
+    if (event.kind == EventKind::wake) {
+      foresee_send(event.port, stage);
+    } else if (event.kind == EventKind::arrival) {
+      foresee_arrival(event.port, net_.packets[event.item], stage);
+    }
+  }
+
+  [[gnu::always_inline]] void foresee_send(PortId id, int stage) const {
+    const PortState& port = net_.ports[id];
+    if (stage == 0) {
+      port.prefetch();
+      __builtin_prefetch(&port.arbiter);
+      model_.prefetch(id);
+    } else if (port.adapter) {
+      __builtin_prefetch(stage == 1 ? static_cast<const void*>(port.adapter.get())
+                                    : port.adapter->queues.data());
+    } else if (const LaneMask lanes = model_.waiting(id); lanes != 0) {
+      const DataPacket& packet = net_.packets[model_.head(id, std::countr_zero(lanes))];
+      __builtin_prefetch(stage == 1 ? static_cast<const void*>(&packet) : &net_.ports[packet.buffer].lanes);
+    }
+  }
+
+  [[gnu::always_inline]] void foresee_arrival(PortId id, const DataPacket& packet, int stage) const {
+    const PortState& port = net_.ports[id];
+    if (stage == 0) {
+      port.prefetch();
+      __builtin_prefetch(&packet);
+      return;
+    }
+    const std::vector<std::uint8_t>& table = net_.routes.tables[port.node];
+    const bool routed = raw(packet.destination) < table.size();
+    if (stage == 1) {
+      if (packet.creditor != no_port) net_.ports[packet.creditor].prefetch();
+      if (routed) __builtin_prefetch(&table[raw(packet.destination)]);
+    } else if (!routed) {
+      __builtin_prefetch(&net_.qps[packet.qp].flow);
+      __builtin_prefetch(&net_.qps[packet.qp].expected);
+    } else if (const unsigned number = table[raw(packet.destination)]; number <= port.port_count) {
+      const PortId out{raw(id) - port.number + number};
+      net_.ports[out].prefetch();
+      __builtin_prefetch(&net_.ports[out].arbiter);
+      model_.prefetch(out);
     }
   }
 
@@ -69,7 +119,7 @@ class Simulation final : public Simulator {
   }
 
   // The lane that sends next among those that offer a packet, or -1.
-  int arbitrate(PortState& port, LaneMask offered, const Sizes& bytes) {
+  [[gnu::always_inline]] int arbitrate(PortState& port, LaneMask offered, const Sizes& bytes) {
     LaneMask starved = 0;
     for_each_lane(offered, [&](int lane) {
       if (port.lanes[lane].credits < blocks(bytes[lane])) starved |= 1U << lane;
@@ -189,7 +239,9 @@ class Simulation final : public Simulator {
   void arrive(PortId id, std::uint8_t lane, PacketId arrived) {
     PortState& port = net_.ports[id];
     DataPacket& packet = net_.packets[arrived];
-    const DataPacket before = packet;
+    const PortId creditor = packet.creditor;
+    const int freed_lane = packet.buffer_lane;
+    const int freed_blocks = blocks(packet.bytes);
     packet.buffer = id;
     packet.creditor = port.peer;
     packet.buffer_lane = lane;
@@ -201,7 +253,7 @@ class Simulation final : public Simulator {
     } else {
       deliver(port, arrived);
     }
-    if (before.creditor != no_port) credit(before.creditor, before.buffer_lane, blocks(before.bytes));
+    if (creditor != no_port) credit(creditor, freed_lane, freed_blocks);
   }
 
   void route(PortId in, PortState& input, PacketId id) {
@@ -209,7 +261,7 @@ class Simulation final : public Simulator {
     const std::vector<std::uint8_t>& table = net_.routes.tables[input.node];
     const unsigned number =
         raw(packet.destination) < table.size() ? table[raw(packet.destination)] : no_route;
-    if (number > net_.fabric[input.node].port_count || !input.up) return drop(input, id);
+    if (number > input.port_count || !input.up) return drop(input, id);
     const PortId out{raw(in) - input.number + number};
     PortState& output = net_.ports[out];
     const int lane = output.lane_map_from(input.number).lane(raw(packet.sl));
@@ -239,7 +291,7 @@ class Simulation final : public Simulator {
   }
 
   void deliver(PortState& port, PacketId id) {
-    const DataPacket packet = net_.packets[id];
+    const DataPacket& packet = net_.packets[id];
     if (packet.destination != port.lid || !port.up) return drop(port, id);
     QueuePair& qp = net_.qps[packet.qp];
     if (static_cast<std::int32_t>(packet.sequence - qp.expected) < 0) ++net_.totals.reordered;
@@ -256,7 +308,7 @@ class Simulation final : public Simulator {
       return retire(id, port.drained_at);
     }
     // A host that keeps up never runs its link out of credits, so their return needs no event.
-    net_.packets.release(id);
+    net_.packets.release(id);  // which leaves its fields readable
     credit(packet.creditor, packet.buffer_lane, blocks(packet.bytes));
   }
 

@@ -20,6 +20,7 @@ class Simulator {
 //   LaneMask waiting(PortId out)           the lanes that have a packet to offer
 //   PacketId head(PortId out, int lane)    that packet
 //   PacketId take(PortId out, int lane)    the same, removed
+//   void prefetch(PortId out)              a hint that the output is about to be used
 //
 // It inherits these hooks and hides those that it needs.
 struct SwitchHooks {

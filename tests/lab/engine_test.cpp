@@ -146,10 +146,13 @@ TEST(EventQueue, KeepsTimeOrderAcrossItsHorizon) {
   for (int i = 0; i < 5000; ++i) queue.schedule({.at = random.below(100'000) * 4096});
   std::vector<Picos> times;
   for (Picos end = 0; !queue.empty(); end += 1'234'567) {
-    queue.run_until(end, [&](const Event& event) {
-      times.push_back(event.at);
-      if (event.item == 0) queue.schedule({.at = event.at + random.below(5000) * 4096, .item = 1});
-    });
+    queue.run_until(
+        end,
+        [&](const Event& event) {
+          times.push_back(event.at);
+          if (event.item == 0) queue.schedule({.at = event.at + random.below(5000) * 4096, .item = 1});
+        },
+        [](const Event&, int) {});
   }
   EXPECT_EQ(times.size(), 10'000);
   EXPECT_TRUE(std::ranges::is_sorted(times));
