@@ -63,7 +63,7 @@ Controller::~Controller() = default;
 void Controller::step(const Sweep& sweep) {
   State& s = *state_;
   s.readings.absorb(sweep);
-  s.sightings.absorb(sweep, s.model.subnet.fabric, s.readings);
+  s.sightings.absorb(sweep, s.model.subnet, s.readings);
   const std::vector<Flow> flows = estimate_flows(s.model, s.readings, s.sightings);
   s.roots.update(s.model, sweep, s.readings, flows);
 

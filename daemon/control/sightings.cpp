@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "fabric/follow_route.hpp"
+
 namespace ibshare::control {
 namespace {
 
@@ -25,9 +27,20 @@ void record(Sightings::Seen& seen, PortId destination, Sl sl, bool same_log) {
   seen.idle_periods = 0;
 }
 
+// An entry from before a reroute, or one that is garbage, names a route that misses the ports that marked.
+bool crosses_a_marking_port(const Subnet& subnet, const CongestionLog& log, PortId source, Lid destination) {
+  bool crosses = false;
+  follow_route(subnet.fabric, subnet.routes, source, destination, [&](PortId port) {
+    crosses |= subnet.fabric[port].node == log.node &&
+               (log.marking_ports.empty() || std::ranges::count(log.marking_ports, port) > 0);
+  });
+  return crosses;
+}
+
 }  // namespace
 
-void Sightings::absorb(const Sweep& sweep, const Fabric& fabric, const Readings& readings) {
+void Sightings::absorb(const Sweep& sweep, const Subnet& subnet, const Readings& readings) {
+  const Fabric& fabric = subnet.fabric;
   for (auto& [sender, seen] : seen_) {
     seen.idle_periods = readings.xmit(sender).value_or(0) < idle_gbps ? seen.idle_periods + 1 : 0;
     std::erase_if(seen.destinations, [&](const auto& entry) {
@@ -42,7 +55,8 @@ void Sightings::absorb(const Sweep& sweep, const Fabric& fabric, const Readings&
       const auto source = fabric.find_port(event.source);
       const auto destination = fabric.find_port(event.destination);
       if (!source || !destination || source == destination || raw(event.sl) >= sl_count) continue;
-      if (!fabric.is_host_port(*source)) continue;
+      if (!fabric.is_host_port(*source) || !crosses_a_marking_port(subnet, log, *source, event.destination))
+        continue;
       record(seen_[*source], *destination, event.sl, !listed.insert(*source).second);
     }
   }

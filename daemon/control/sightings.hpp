@@ -21,7 +21,7 @@ class Sightings {
     int idle_periods = 0;
   };
 
-  void absorb(const Sweep& sweep, const Fabric& fabric, const Readings& readings);
+  void absorb(const Sweep& sweep, const Subnet& subnet, const Readings& readings);
 
   [[nodiscard]] const Seen* of(PortId sender) const;
   [[nodiscard]] const std::map<PortId, Seen>& all() const { return seen_; }

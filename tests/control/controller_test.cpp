@@ -122,6 +122,16 @@ TEST_F(ControllerTest, AJobThatRestartsOnItsOwnSlIsForgivenAtOnce) {
   EXPECT_EQ(controller.report().tenants[planned.id("bronze")].wrong_sl, std::nullopt);
 }
 
+TEST_F(ControllerTest, ALogEntryThatMissesTheMarkingPortIsIgnored) {
+  const Fabric& fabric = planned.subnet.fabric;
+  Sweep sweep = sweep_of(80, 10);
+  sweep.logs.push_back({fabric[planned.port("sw-l")].node,
+                        {planned.port("sw-l")},
+                        {{fabric[planned.port("l02")].lid, fabric[planned.port("l03")].lid, Sl{9}}}});
+  step(sweep);
+  EXPECT_EQ(controller.report().tenants[planned.id("bronze")].wrong_sl, std::nullopt);
+}
+
 TEST(Caps, TheDelayFitsTheDeviceAndItsLimitersInOneStep) {
   for (const double gap : {0.0, 1.0}) {
     for (const double limiters : {1.0, 3.0}) {
