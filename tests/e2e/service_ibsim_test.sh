@@ -11,10 +11,11 @@ write_policy policy.yaml 4 2 1
 ibshare plan --topology "$scenarios/dumbbell.topo" --policy policy.yaml --lanes 8 --json >plan.json
 export SIM_HOST=H-0200000000000100 IBSHARE_RUN_DIR=$scratch/run OSM_CACHE_DIR=$scratch/opensm
 
+# start_ibsim NAME [TOPOLOGY]
 start_ibsim() {
   export IBSIM_SOCKNAME=ibshare-test-$$-$1
   rm -rf state opensm ibsim.log
-  background ibsim.log stdbuf -oL ibsim -s -n "$scenarios/dumbbell.topo"
+  background ibsim.log stdbuf -oL ibsim -s -n "${2:-$scenarios/dumbbell.topo}"
   ibsim=$!
   wait_for ibsim grep -qs 'simulator ready' ibsim.log
 }
@@ -89,4 +90,18 @@ stop "$opensm"
 start_opensm 'routing_engine dfsssp'
 wait_for "the subnet" subnet_up
 tables 2 39 | jq -e '.vlarb_high != []' >/dev/null || fail "the plugin overrode dfsssp's tables"
+stop "$opensm"
+crash "$ibsim"
+
+echo "Guarantees are admitted against the speeds that the plugin reports: FDR10 on the left, FDR on the right"
+# OpenSM asks for the vendor's FDR10 attribute only of devices that it knows to have it.
+sed -E 's/^devid=.*/devid=0xc738/; /"r[0-9]+ mlx|^\[1\]\(.*"sw-r"/s/4xEDR/4xFDR/; s/4xEDR/4xFDR10/' \
+  "$scenarios/dumbbell.topo" >mixed.topo
+start_ibsim 3 mixed.topo
+start_opensm
+start_daemon --cc off
+in_sync
+exits 1 ' of 40 Gb/s' ibshare tenant add hog --members l20,l21 --min 900Gb/s
+exits 1 ' of 54.55 Gb/s' ibshare tenant add hog --members r20,r21 --min 900Gb/s
+stop "$daemon"
 stop "$opensm"
