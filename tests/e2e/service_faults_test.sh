@@ -4,11 +4,11 @@
 # shellcheck source=tests/e2e/service_lib.sh
 source "$(dirname "$0")/service_lib.sh"
 
-dumbbell_up '{lanes: 4}'
+# On their own SLs from the start, or a freeze could catch the controller still adjusting to the move.
+dumbbell_up '{lanes: 4}' 1 2 3
 start_opensm
 start_daemon
 in_sync
-lab adopt-sls
 wait_for "4:2:1" shares_are 57 29 14
 sls=$(assigned_sls)
 # The attributes are SLtoVLMappingTable and VLArbitrationTable.

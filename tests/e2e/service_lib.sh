@@ -19,7 +19,8 @@ tenants:
 YAML
 }
 
-# dumbbell_up HARDWARE: a bare lab where the three tenants are busy. Unmanaged, they get 8, 25 and 67 Gb/s.
+# dumbbell_up HARDWARE [SL SL SL]: a bare lab where the three tenants are busy. On SL 0 and unmanaged, they get
+# 8, 25 and 67 Gb/s.
 dumbbell_up() {
   write_policy policy.yaml 4 2 1
   cat >scenario.yaml <<YAML
@@ -27,9 +28,9 @@ topology: $scenarios/dumbbell.topo
 hardware: $1
 policy: policy.yaml
 flows:
-  - {tenant: gold,   from: "l01",      to: "r01"}
-  - {tenant: silver, from: "l[02-04]", to: "r[02-04]"}
-  - {tenant: bronze, from: "l[05-12]", to: "r[05-12]"}
+  - {tenant: gold,   from: "l01",      to: "r01"${2:+, sl: $2}}
+  - {tenant: silver, from: "l[02-04]", to: "r[02-04]"${3:+, sl: $3}}
+  - {tenant: bronze, from: "l[05-12]", to: "r[05-12]"${4:+, sl: $4}}
 YAML
   lab_up scenario.yaml --bare
 }
