@@ -91,7 +91,8 @@ crash "$daemon"
 bounce true
 crash "$opensm"
 lab reset-mads
-start_opensm
+# Without periodic sweeps, one of which would take the dead switch below out of the subnet.
+start_opensm 'sweep_interval 0'
 wait_for "the subnet" subnet_up
 (($(lane_sets) > 0)) || fail "OpenSM wrote no table"
 wait_for "4:2:1" shares_are 57 29 14
