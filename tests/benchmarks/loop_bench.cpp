@@ -58,15 +58,18 @@ void plan_and_admit(benchmark::State& state) {
 }
 BENCHMARK(plan_and_admit)->Arg(648)->Arg(3456)->Arg(11664)->Unit(benchmark::kMillisecond);
 
-// Every host sends to the next of its tenant. Flows that meet on one of 100 links fill it and are marked
-// there; the others send 2 Gb/s. The rates ignore the settings, so the controller never comes to rest.
+// Every host sends to another of its tenant. Flows that meet on one of 100 links fill it and are marked
+// there; the others send 2 Gb/s. The rates ignore the settings.
 class SteadyTraffic {
  public:
   SteadyTraffic(const Subnet& subnet, const policy::Membership& members) : fabric_(subnet.fabric) {
     std::map<PortId, std::vector<std::size_t>> crossing;
+    std::size_t tenant = 0;
     for (const std::vector<PortId>& ports : members.ports) {
+      // With one stride for all, good routes keep nearly every flow apart.
+      const std::size_t stride = 1 + tenant++ % 7;
       for (std::size_t i = 0; i < ports.size(); ++i) {
-        const Lid to = fabric_[ports[(i + 1) % ports.size()]].lid;
+        const Lid to = fabric_[ports[(i + stride) % ports.size()]].lid;
         flows_.push_back({trace(fabric_, subnet.routes, ports[i], to), to});
         for (const PortId hop : flows_.back().path) crossing[hop].push_back(flows_.size() - 1);
       }
