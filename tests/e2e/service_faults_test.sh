@@ -53,7 +53,7 @@ lab reset-mads
 ibshare apply next.yaml >/dev/null
 some_written() { (($(lane_sets) > 20)); }
 wait_for "the first Sets" some_written
-expect '.state == "syncing"'
+expect '.generation == 2 and .state != "in-sync"' # degraded, if that latency runs into timeouts
 crash "$daemon"
 lab latency 0ms
 wait_for "traffic" rates_match 'all(.[]; . > 5) and add > 90'
