@@ -98,7 +98,12 @@ void PluginServer::tidy(TimePoint now) {
     if (link.broken) {
       drop(link, "it closed the connection");
     } else if (now - link.heard > silence_limit) {
-      drop(link, "nothing has been heard from it");
+      // The silence may be our own: a long plan keeps the loop from reading.
+      if (const auto received = receive(link); !received) {
+        drop(link, received.error().text());
+      } else if (now - link.heard > silence_limit) {
+        drop(link, "nothing has been heard from it");
+      }
     }
   }
 }
