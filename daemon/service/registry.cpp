@@ -39,7 +39,7 @@ bool note_sls(std::vector<AddedTenant>& added, const plan::Plan& plan) {
 
 Result<> Registry::open() {
   IBSHARE_CHECK(load());
-  const auto read = read_file("start");
+  auto read = read_file("start");
   if (!read && generation_.number == 0) return read;
   if (!read) file_error_ = read.error();
   if (pending_ && digest_of(pending_->source.text) == generation_.file_digest) pending_.reset();

@@ -39,6 +39,7 @@ Score score(const lab::Scenario& scenario, const lab::Outcome& outcome) {
   const auto guarantee = [&](TenantId tenant) { return policy.tenants[tenant].min_share * line; };
   const Routes routes = balanced_shortest_paths(scenario.fabric);
   std::vector<plan::Sender> senders;
+  senders.reserve(scenario.flows.size());
   for (const lab::FlowGroup& group : scenario.flows) senders.push_back(true_sender(scenario, routes, group));
   const std::vector<plan::SharedLink> links(scenario.fabric.ports().size(), {line, guarantee});
   const std::vector<plan::Grant> grants = plan::allocate(policy, links, senders);
