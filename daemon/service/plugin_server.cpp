@@ -1,7 +1,6 @@
 #include "service/plugin_server.hpp"
 
 #include <algorithm>
-#include <utility>
 
 #include "formats/text.hpp"
 
@@ -94,11 +93,8 @@ void PluginServer::flush(Link& link) {
 }
 
 void PluginServer::tidy(TimePoint now) {
-  // While the daemon itself was busy, planning a large subnet for example, it was not listening.
-  const bool was_busy = now - std::exchange(last_tidy_, now) > silence_limit / 2;
   for (auto next = links_.begin(); next != links_.end();) {
     Link& link = *next++;
-    if (was_busy) link.heard = now;
     if (link.broken) {
       drop(link, "it closed the connection");
     } else if (now - link.heard > silence_limit) {

@@ -55,7 +55,6 @@ class PluginServer {
   std::list<Link> links_;
   Link* plugin_ = nullptr;
   std::string last_complaint_;
-  TimePoint last_tidy_;
 };
 
 }  // namespace ibshare::service
