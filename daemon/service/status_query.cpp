@@ -93,11 +93,12 @@ Json fabric_json(const View& view) {
   if (view.deployment == nullptr) return nullptr;
   const Fabric& fabric = view.deployment->fabric();
   const Capabilities& offered = view.deployment->subnet().capabilities;
+  const auto linked_with_cc = [&](PortId port) { return fabric[port].linked() && offered[port].cc; };
   return {{"switches", fabric.switches().size()},
           {"host_ports", fabric.host_ports().size()},
           {"linked_ports", std::ranges::count_if(fabric.ports(), &Port::linked)},
           {"ports_with_lanes", std::ranges::count_if(offered, &PortCapabilities::has_lanes)},
-          {"ports_with_cc", std::ranges::count_if(offered, &PortCapabilities::cc)}};
+          {"ports_with_cc", std::ranges::count_if(offered.ids(), linked_with_cc)}};
 }
 
 }  // namespace
