@@ -14,7 +14,7 @@ struct LaneTraffic {
   double measured = 0;
   double granted = 0;
   bool held = false;      // this link is the bottleneck of one of its flows
-  bool throttled = true;  // and CC reaches all of those
+  bool throttled = true;  // and each of those can be given a ceiling
 };
 
 std::vector<LaneTraffic> traffic_by_lane(const Model& model, const Contention& contention, std::size_t root) {
@@ -30,7 +30,10 @@ std::vector<LaneTraffic> traffic_by_lane(const Model& model, const Contention& c
       lanes[lane].granted += part * contention.grants[user.flow].rate;
       if (contention.grants[user.flow].bottleneck != root) continue;
       lanes[lane].held = true;
-      lanes[lane].throttled &= plan::can_throttle(model.subnet.capabilities[flow.port]);
+      // For a sender with several routes the part on this link is a guess, and too low a ceiling would take
+      // away what its lane guarantees.
+      lanes[lane].throttled &=
+          plan::can_throttle(model.subnet.capabilities[flow.port]) && contention.fraction(user) > 0.9;
     }
   }
   return lanes;
