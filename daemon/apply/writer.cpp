@@ -301,7 +301,7 @@ const Originals& Writer::originals() const { return state_->originals; }
 void Writer::forget_originals() { state_->forget_originals(); }
 std::uint64_t Writer::drift_count() const { return state_->drift_count; }
 
-void Writer::adopt_originals(Originals originals) {
+void Writer::adopt_originals(Originals&& originals) {
   for (auto& [key, state] : originals) {
     PortState& own = state_->originals[key];
     if (state.lanes) own.lanes = std::move(state.lanes);

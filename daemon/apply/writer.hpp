@@ -85,7 +85,7 @@ class Writer {
   // Drops those of the ports that restore() has reached. The caller persists what is left.
   void forget_originals();
   // Adds those that another daemon persisted, as at a failover. They win over this writer's own.
-  void adopt_originals(Originals originals);
+  void adopt_originals(Originals&& originals);
 
   // Ports found drifted since the writer was made.
   [[nodiscard]] std::uint64_t drift_count() const;

@@ -59,6 +59,7 @@ void AdapterTuner::leave_caps(const Model& model, Settings& settings) && {
 
 void AdapterTuner::update_settings(const Model& model, const SenderMemories& memories, Settings& settings) {
   std::vector<PortId> ports;
+  ports.reserve(caps_.size() + changed_.size());
   for (const auto& entry : caps_) ports.push_back(entry.first.first);
   for (const auto& [key, memory] : memories) {
     if (memory.timer || trims_.contains(key)) ports.push_back(key.first);

@@ -77,16 +77,16 @@ void judge_demand(const Model& model, const Readings& readings, Contention& cont
     const std::optional<bool> waiting = readings.waiting(flow.port);
     const bool new_or_growing = flow.gbps > 1.15 * memory.last_gbps;
     const bool at_its_limit = flow.gbps > 0.93 * sender.demand;
-    if (waiting.value_or(false) || at_its_limit) {
+    const bool throttled = cc_reaches(model, contention, index);
+    const bool untested = memory.offer <= 0 || new_or_growing;
+    if (waiting.value_or(false) || at_its_limit || (throttled && untested)) {
       memory.wants_more = true;
     } else if (sender.uses.empty()) {
       memory.wants_more = false;
-    } else if (!cc_reaches(model, contention, index)) {
+    } else if (!throttled) {
       // A port in several tenants queues for its own link without waiting for credits.
       memory.wants_more =
           !waiting.has_value() || contention.roots[sender.uses.front().link].port == flow.port;
-    } else if (memory.offer <= 0 || new_or_growing) {
-      memory.wants_more = true;
     } else if (readings.fresh(flow.port)) {
       double expected = 1;
       for (const plan::Sender::Use& use : sender.uses) expected = std::min(expected, going[use.link]);

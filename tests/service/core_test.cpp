@@ -78,8 +78,8 @@ TEST_F(Service, LosingTheMastershipStopsTheWriterAtOnce) {
 }
 
 TEST_F(Service, PreflightStopsEveryWriteUntilItsCauseIsGone) {
-  for (wire::Manager unsafe : {wire::Manager{.qos = false}, wire::Manager{.congestion_control = true},
-                               wire::Manager{.engine_owns_lanes = true}}) {
+  for (const wire::Manager& unsafe : {wire::Manager{.qos = false}, wire::Manager{.congestion_control = true},
+                                      wire::Manager{.engine_owns_lanes = true}}) {
     Rig rig(config);
     rig.connect(unsafe);
     rig.pass(1min);
