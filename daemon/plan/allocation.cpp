@@ -7,7 +7,9 @@ namespace ibshare::plan {
 namespace {
 
 // A pass settles at least the tightest open link, and in practice most of them.
-constexpr int most_passes = 200;
+constexpr int most_passes = 400;
+// Rarely, tenants with several senders push each other round in a cycle, which smaller steps break.
+constexpr int undamped_passes = 40;
 constexpr double settled = 1e-7;
 
 struct LinkDivision {
@@ -41,6 +43,7 @@ class Allocator {
 
   std::vector<Grant> run() && {
     for (int pass = 0; pass < most_passes && std::ranges::any_of(divisions_, &LinkDivision::stale); ++pass) {
+      damped_ = pass >= undamped_passes;
       for (std::size_t link = 0; link < links_.size(); ++link) {
         if (divisions_[link].stale) divide(link);
       }
@@ -57,6 +60,7 @@ class Allocator {
   void divide(std::size_t link) {
     LinkDivision& division = divisions_[link];
     ShareTree& shares = division.tree.shares;
+    division.stale = false;
     for (const auto& user : division.users) {
       shares.set_demand(user.part, asked_of(link, user.sender) * shares[user.part].stake.weight);
     }
@@ -73,13 +77,14 @@ class Allocator {
         move(user.sender, asked, std::nullopt);
       }
     }
-    division.stale = false;
+    // Only a damped step leaves work on its own link.
+    division.stale &= damped_;
   }
 
   void move(std::size_t sender, Gbps rate, std::optional<std::size_t> bottleneck) {
     Grant& grant = grants_[sender];
     if (grant.bottleneck == bottleneck && std::abs(rate - grant.rate) <= settled * rate) return;
-    grant.rate = rate;
+    grant.rate = damped_ && bottleneck ? (grant.rate + rate) / 2 : rate;
     grant.bottleneck = bottleneck;
     for (const Sender::Use& use : senders_[sender].uses) divisions_[use.link].stale = true;
   }
@@ -88,6 +93,7 @@ class Allocator {
   std::span<const Sender> senders_;
   std::vector<LinkDivision> divisions_;
   std::vector<Grant> grants_;
+  bool damped_ = false;
 };
 
 }  // namespace
