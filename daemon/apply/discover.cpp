@@ -153,6 +153,10 @@ void read_tables(mad::Engine& engine, Discovery& found,
 Result<Discovery> discover(mad::UmadTransport& transport, mad::Engine& engine) {
   // libibnetdisc opens the port itself, and under libumad2sim its agents would displace ours.
   engine.drain();
+  // A reply that comes after its deadline would find no agent, which crashes libumad2sim.
+  constexpr std::chrono::milliseconds quiet(500);
+  for (int late = 0; late < 1000 && transport.receive(transport.now() + quiet); ++late) {
+  }
   transport.close();
   const mad::LocalPort local = transport.local_port();
   Walk walk = walk_subnet(local, engine.keys());
