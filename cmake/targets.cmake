@@ -12,6 +12,7 @@ endfunction()
 
 # ibshare_test(NAME deps...)
 # Makes NAME_test from every source in the current folder, and registers its cases with the label "unit".
+# ctest fixes the property tests' seed, so that a run can be repeated; run the binary itself for fresh cases.
 function(ibshare_test name)
   file(GLOB sources CONFIGURE_DEPENDS *.cpp)
   add_executable(${name}_test ${sources})
@@ -20,7 +21,7 @@ function(ibshare_test name)
   target_compile_options(${name}_test PRIVATE -O0)
   set_target_properties(${name}_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/bin")
   gtest_discover_tests(${name}_test TEST_PREFIX "${name}." DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
-                       PROPERTIES LABELS unit TIMEOUT 600)
+                       PROPERTIES LABELS unit TIMEOUT 600 ENVIRONMENT RC_PARAMS=seed=1)
   add_dependencies(unit_tests ${name}_test)
 endfunction()
 
