@@ -15,9 +15,7 @@ include(cmake/targets.cmake)
 foreach(folder IN ITEMS
     daemon/fabric daemon/formats daemon/policy daemon/plan daemon/control daemon/insight daemon/mad
     daemon/collect daemon/apply daemon/wire daemon/service daemon/cli opensm-plugin lab packaging)
-  if(EXISTS "${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt")
-    add_subdirectory(${folder})
-  endif()
+  add_subdirectory(${folder})
 endforeach()
 
 if(IBSHARE_TESTS)

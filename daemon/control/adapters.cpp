@@ -22,8 +22,7 @@ void AdapterTuner::follow_cap(const Model& model, const Flow& flow) {
 // A ceiling errs on the high side, unlike a cap: the delay is taken for a gap until the port shows otherwise.
 AdapterTuner::Trim AdapterTuner::next_trim(const Model& model, const Readings& readings, const Flow& flow,
                                            Gbps ceiling) {
-  const Gbps limiters = static_cast<double>(std::max<std::size_t>(flow.sls.count(), 1));
-  const Gbps full = limiters * model.subnet.fabric[flow.port].link.gbps();
+  const Gbps full = flow.limiters() * model.subnet.fabric[flow.port].link.gbps();
   const auto found = trims_.find(flow.key());
   const Trim before = found == trims_.end() ? Trim{.just_changed = true} : found->second;
   if (!before.just_changed && readings.fresh(flow.port) && flow.gbps > 1.01 * full / (before.delay + 1)) {

@@ -31,6 +31,8 @@ struct Flow {
   std::vector<Hop> hops;
 
   [[nodiscard]] Key key() const { return {port, tenant}; }
+  // Each SL has its own limiter, and their rates add up.
+  [[nodiscard]] double limiters() const { return sls.any() ? static_cast<double>(sls.count()) : 1; }
 };
 
 }  // namespace ibshare::control

@@ -52,7 +52,7 @@ void Readings::absorb(const PortSample& sample) {
   PortReading& reading = ports_[port];
   if (sample.xmit_bytes && sample.xmit_packets.value_or(0) > 0) {
     const double mean = static_cast<double>(*sample.xmit_bytes) / static_cast<double>(*sample.xmit_packets);
-    reading.packet_bytes = std::clamp<double>(mean, packet_overhead_bytes, plan::full_packet_bytes);
+    reading.packet_bytes = std::clamp<double>(mean, packet_overhead_bytes, full_packet_bytes);
   }
   if (sample.xmit_wait) {
     // Ticks last a few nanoseconds, so this is about 1% of the time. Healthy ports wait now and then.

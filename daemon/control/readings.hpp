@@ -1,12 +1,12 @@
 #pragma once
 
+#include <array>
 #include <map>
 #include <optional>
 #include <set>
 
 #include "fabric/sweep.hpp"
 #include "fabric/topology.hpp"
-#include "plan/cc.hpp"
 
 namespace ibshare::control {
 
@@ -43,7 +43,7 @@ class Readings {
   struct PortReading {
     Gbps xmit = -1;
     Gbps rcv = 0;
-    double packet_bytes = plan::full_packet_bytes;
+    double packet_bytes = full_packet_bytes;
     int fresh_at = never;
     int wait_read_at = never;
     bool waiting = false;

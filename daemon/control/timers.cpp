@@ -30,9 +30,9 @@ std::vector<Throttled> find_throttled(const Model& model, const Readings& readin
     // A port that only acknowledges may start to send data at any time.
     const double bytes = memories[index]->wants_more ? readings.packet_bytes(flow.port)
                                                      : std::max(readings.packet_bytes(flow.port), 1024.0);
-    const double limiters = static_cast<double>(std::max<std::size_t>(flow.sls.count(), 1));
     entry.packets_per_tick =
-        plan::packets_per_second(entry.offer * memories[index]->gain / limiters, bytes) * plan::timer_unit_s;
+        plan::packets_per_second(entry.offer * memories[index]->gain / flow.limiters(), bytes) *
+        plan::timer_unit_s;
     out.push_back(std::move(entry));
   }
   return out;

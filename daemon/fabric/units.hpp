@@ -20,6 +20,7 @@ constexpr double seconds(Duration duration) { return std::chrono::duration<doubl
 // Local route header, transport header and both checksums.
 inline constexpr int packet_overhead_bytes = 26;
 inline constexpr int max_mtu_bytes = 4096;
+inline constexpr int full_packet_bytes = max_mtu_bytes + packet_overhead_bytes;
 
 enum class Speed : std::uint8_t { sdr, ddr, qdr, fdr10, fdr, edr, hdr, ndr, xdr };
 

@@ -11,7 +11,6 @@
 namespace ibshare::plan {
 
 inline constexpr double timer_unit_s = 1.024e-6;
-inline constexpr double full_packet_bytes = max_mtu_bytes + packet_overhead_bytes;
 
 constexpr double packets_per_second(Gbps rate, double packet_bytes) { return rate * 1e9 / 8 / packet_bytes; }
 

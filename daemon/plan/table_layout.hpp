@@ -5,14 +5,11 @@
 #include <optional>
 #include <vector>
 
-#include "fabric/units.hpp"
-
 // The order of a table's entries, for the table search. Everything here counts full-size packets.
 namespace ibshare::plan::layout {
 
 inline constexpr int most_lanes = 15;
 inline constexpr int packets_per_entry = 4;
-inline constexpr int full_packet_bytes = max_mtu_bytes + packet_overhead_bytes;
 // Longer than any round.
 inline constexpr int any_gap = 1024;
 

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "fabric/units.hpp"
 #include "plan/table_layout.hpp"
 
 // A table is a number of full-size packets for each lane, one to four an entry. For each length of the round,
@@ -256,7 +257,7 @@ VlArbTable best_table(std::span<const LaneWish> wishes, int entries) {
 }
 
 double table_share(const VlArbTable& table, Vl vl) {
-  constexpr int packet_blocks = layout::divide_up(layout::full_packet_bytes, 64);
+  constexpr int packet_blocks = layout::divide_up(full_packet_bytes, 64);
   int own = 0;
   int all = 0;
   for (const VlArbEntry entry : table) {
