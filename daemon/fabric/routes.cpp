@@ -80,6 +80,7 @@ Routes balanced_shortest_paths(const Fabric& fabric) {
   ByPort<std::uint64_t> load(fabric.ports().size());  // pairs of hosts
   ByNode<int> distance(fabric.nodes().size());
   ByNode<std::vector<std::uint32_t>> sources(fabric.nodes().size());  // by delivery, hosts routed through
+  std::vector<std::uint64_t> ranks;
   for (const NodeId root : switches) {
     const std::vector<Delivery> deliveries = deliveries_of(fabric, root);
     for (const Delivery& delivery : deliveries) routes.tables[root][raw(delivery.lid)] = delivery.last_port;
@@ -88,13 +89,18 @@ Routes balanced_shortest_paths(const Fabric& fabric) {
     // From the far end inward, so that a switch counts only the traffic that really passes through it.
     for (const NodeId node : order | std::views::drop(1) | std::views::reverse) {
       const std::vector<PortId> closer = ports_toward_root(fabric, node, distance);
+      // The index in the low byte makes the first of equal ports the least.
+      ranks.clear();
+      for (const PortId port : closer) ranks.push_back(load[port] << 8 | ranks.size());
       for (std::size_t i = 0; i < deliveries.size(); ++i) {
-        const PortId best = *std::ranges::min_element(closer, {}, [&](PortId port) { return load[port]; });
-        routes.tables[node][raw(deliveries[i].lid)] = fabric[best].number;
+        const std::size_t least = std::ranges::min(ranks) & 0xff;
+        const Port& best = fabric[closer[least]];
+        routes.tables[node][raw(deliveries[i].lid)] = best.number;
         if (!deliveries[i].to_host) continue;
-        load[best] += sources[node][i];
-        sources[fabric[fabric[best].peer].node][i] += sources[node][i];
+        ranks[least] += std::uint64_t{sources[node][i]} << 8;
+        sources[fabric[best.peer].node][i] += sources[node][i];
       }
+      for (std::size_t i = 0; i < closer.size(); ++i) load[closer[i]] = ranks[i] >> 8;
     }
   }
   return routes;
