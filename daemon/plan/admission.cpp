@@ -79,7 +79,8 @@ Result<> admit_waits(const Plan& plan, const policy::Policy& policy, const Fabri
 
 Result<> admit(const Plan& plan, const policy::Policy& policy, const Fabric& fabric) {
   if (!plan.overbooked.empty()) return fail(refuse_guarantees(plan, policy, fabric));
-  return admit_waits(plan, policy, fabric);
+  const auto bounded = [](const policy::Tenant& tenant) { return tenant.max_wait.has_value(); };
+  return std::ranges::any_of(policy.tenants, bounded) ? admit_waits(plan, policy, fabric) : Result<>();
 }
 
 }  // namespace ibshare::plan

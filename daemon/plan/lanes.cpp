@@ -28,6 +28,8 @@ struct Bundle {
 std::vector<Bundle> make_bundles(std::span<const SlWish> wishes, bool by_family) {
   std::vector<Bundle> bundles;
   std::vector<std::optional<TenantId>> families;
+  bundles.reserve(wishes.size());
+  families.reserve(wishes.size());
   for (const SlWish& wish : wishes) {
     const Bundle alone{1U << raw(wish.sl), wish.share, wish.floor, wish.max_wait_bytes.has_value()};
     const auto family = by_family && !alone.bounded_wait ? std::optional(wish.family) : std::nullopt;
@@ -62,6 +64,7 @@ void deal(std::span<const Bundle> bundles, std::size_t count, std::vector<Bundle
 std::vector<Bundle> split(std::span<const Bundle> bundles, std::size_t kept, std::size_t kept_lanes,
                           std::size_t other_lanes) {
   std::vector<Bundle> lanes;
+  lanes.reserve(kept_lanes + other_lanes);
   deal(bundles.first(kept), kept_lanes, lanes);
   deal(bundles.subspan(kept), other_lanes, lanes);
   return lanes;

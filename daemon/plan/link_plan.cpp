@@ -1,7 +1,7 @@
 #include "plan/link_plan.hpp"
 
 #include <algorithm>
-#include <map>
+#include <array>
 
 #include "plan/tenant_tree.hpp"
 
@@ -33,6 +33,7 @@ std::vector<OwnPart> divide_all_busy(LinkPlan& plan, Gbps capacity, const policy
     }
   }
   TenantTree tree(policy, [&](TenantId tenant) { return plan.find(tenant)->guarantee; });
+  tree.reserve(own.size());
   for (std::size_t i = 0; i < own.size(); ++i) {
     if (own[i].sends) tree.own(plan.claims[i].tenant);
   }
@@ -58,12 +59,13 @@ std::vector<OwnPart> divide_all_busy(LinkPlan& plan, Gbps capacity, const policy
 
 std::vector<SlWish> wishes_by_sl(const LinkPlan& plan, std::span<const OwnPart> own, Gbps capacity,
                                  const policy::Policy& policy, const ByTenant<Sl>& sls) {
-  std::map<Sl, SlWish> by_sl;
+  std::array<std::optional<SlWish>, sl_count> by_sl;
   for (std::size_t i = 0; i < own.size(); ++i) {
     if (!own[i].sends) continue;
     const TenantId tenant = plan.claims[i].tenant;
-    const SlWish fresh{.sl = sls[tenant], .family = outermost(policy, tenant)};
-    SlWish& wish = by_sl.try_emplace(sls[tenant], fresh).first->second;
+    std::optional<SlWish>& known = by_sl[raw(sls[tenant])];
+    SlWish& wish =
+        known ? *known : known.emplace(SlWish{.sl = sls[tenant], .family = outermost(policy, tenant)});
     wish.share += own[i].share;
     wish.floor += own[i].floor;
     if (const auto wait = wait_bound_of(policy, tenant)) {
@@ -72,8 +74,10 @@ std::vector<SlWish> wishes_by_sl(const LinkPlan& plan, std::span<const OwnPart> 
     }
   }
   std::vector<SlWish> wishes;
-  wishes.reserve(by_sl.size());
-  for (const auto& entry : by_sl) wishes.push_back(entry.second);
+  wishes.reserve(std::min(own.size(), sl_count));
+  for (const std::optional<SlWish>& wish : by_sl) {
+    if (wish) wishes.push_back(*wish);
+  }
   return wishes;
 }
 

@@ -1,12 +1,17 @@
 #include "plan/service_levels.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <tuple>
 
 namespace ibshare::plan {
 namespace {
 
 bool wants_own_lane(const policy::Tenant& tenant) { return tenant.guaranteed() || tenant.max_wait; }
+
+void tally(unsigned sls, std::array<int, sl_count>& counts) {
+  for (; sls != 0; sls &= sls - 1) ++counts[std::countr_zero(sls)];
+}
 
 class SlChooser {
  public:
@@ -40,16 +45,16 @@ class SlChooser {
   [[nodiscard]] std::optional<Sl> best_for(TenantId tenant) const {
     // A nested tenant that cannot have its own SL costs other tenants nothing on its parent's.
     if (const auto parent = policy_.tenants[tenant].parent; parent && free_count() == 0) return sls[*parent];
+    std::array<int, sl_count> guarantees_met{};
+    std::array<int, sl_count> links_met{};
+    for (const PortId port : links_[tenant]) {
+      tally(spared_[port], guarantees_met);
+      tally(in_use_[port], links_met);
+    }
     std::optional<std::tuple<int, int, int, std::size_t>> best;
     for (std::size_t sl = 1; sl < sl_count; ++sl) {
       if (policy_.reserved_sls[sl]) continue;
-      int guarantees_met = 0;
-      int links_met = 0;
-      for (const PortId port : links_[tenant]) {
-        guarantees_met += (spared_[port] >> sl) & 1;
-        links_met += (in_use_[port] >> sl) & 1;
-      }
-      const std::tuple cost{guarantees_met, links_met, holders_[sl], sl};
+      const std::tuple cost{guarantees_met[sl], links_met[sl], holders_[sl], sl};
       if (!best || cost < *best) best = cost;
     }
     return best ? std::optional(static_cast<Sl>(std::get<3>(*best))) : std::nullopt;

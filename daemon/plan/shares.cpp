@@ -1,7 +1,10 @@
 #include "plan/shares.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <memory_resource>
+#include <utility>
 
 namespace ibshare::plan {
 namespace {
@@ -18,7 +21,9 @@ Gbps waking_guarantee(Gbps guarantee, Gbps share, Gbps capacity) {
 
 double fill_level(std::span<const Stake> stakes, Gbps capacity) {
   // The total is piecewise linear in the level: a stake rises from its guarantee and stops at its demand.
-  std::vector<std::pair<double, double>> bends;  // level, change of slope
+  std::array<std::byte, 1024> stack;
+  std::pmr::monotonic_buffer_resource memory(stack.data(), stack.size());
+  std::pmr::vector<std::pair<double, double>> bends(&memory);  // level, change of slope
   bends.reserve(2 * stakes.size());
   Gbps total = 0;
   Gbps wanted = 0;
@@ -46,22 +51,26 @@ double fill_level(std::span<const Stake> stakes, Gbps capacity) {
 }
 
 ShareTree::Index ShareTree::add(Index parent, Stake stake) {
-  parts_[parent].children.push_back(parts_.size());
+  const Index index = parts_.size();
+  const Index sibling = std::exchange(parts_[parent].last_child, index);
+  (sibling == root ? parts_[parent].first_child : parts_[sibling].next_sibling) = index;
   parts_.push_back({.stake = stake, .parent = parent});
-  return parts_.size() - 1;
+  return index;
 }
 
 void ShareTree::divide(Gbps capacity) {
   for (Index index = parts_.size(); index-- > 0;) {
     Part& part = parts_[index];
-    if (part.children.empty()) continue;
+    if (part.first_child == root) continue;
     part.stake.demand = 0;
-    for (const Index child : part.children) part.stake.demand += parts_[child].stake.demand;
+    for (Index child = part.first_child; child != root; child = parts_[child].next_sibling) {
+      part.stake.demand += parts_[child].stake.demand;
+    }
   }
   parts_[root].offer = capacity;
   parts_[root].share = std::min(capacity, parts_[root].stake.demand);
   for (const Part& part : parts_) {
-    if (!part.children.empty()) divide_among_children(part);
+    if (part.first_child != root) divide_among_children(part);
   }
 }
 
@@ -70,7 +79,7 @@ void ShareTree::divide_among_children(const Part& parent) {
   scratch_.clear();
   Gbps promised = 0;
   double weights = 0;
-  for (const Index child : parent.children) {
+  for (Index child = parent.first_child; child != root; child = parts_[child].next_sibling) {
     const Stake& stake = scratch_.emplace_back(parts_[child].stake);
     promised += std::min(stake.guarantee, stake.demand);
     weights += stake.weight;
@@ -80,9 +89,10 @@ void ShareTree::divide_among_children(const Part& parent) {
       stake.guarantee = std::min(stake.guarantee, stake.demand) * capacity / promised;
   }
   const double level = fill_level(scratch_, capacity);
-  for (std::size_t i = 0; i < scratch_.size(); ++i) {
-    const Stake& stake = scratch_[i];
-    Part& child = parts_[parent.children[i]];
+  Index next = parent.first_child;
+  for (const Stake& stake : scratch_) {
+    Part& child = parts_[next];
+    next = child.next_sibling;
     if (std::isinf(level)) {
       // Sharing out the spare capacity keeps the offers' sum at the parent's, so nobody winds up.
       child.share = stake.demand;

@@ -33,8 +33,17 @@ class ShareTree {
     Gbps share = 0;
     // Its claim beside the others' shares if it were to want more. Equal to the share where it does.
     Gbps offer = 0;
-    std::vector<Index> children;
+    // Children are chained in the order added. The root is nobody's child, so it ends a chain.
+    Index first_child = root;
+    Index last_child = root;
+    Index next_sibling = root;
   };
+
+  // Saves growing, where the number of parts is known.
+  void reserve(std::size_t parts) {
+    parts_.reserve(parts + 1);
+    scratch_.reserve(parts);
+  }
 
   Index add(Index parent, Stake stake);
   void set_demand(Index leaf, Gbps demand) { parts_[leaf].stake.demand = demand; }

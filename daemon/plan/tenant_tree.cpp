@@ -4,16 +4,20 @@
 
 namespace ibshare::plan {
 
-ShareTree::Index TenantTree::whole(TenantId tenant) {
-  if (const auto known = whole_.find(tenant); known != whole_.end()) return known->second;
-  const policy::Tenant& entry = policy_->tenants[tenant];
-  const ShareTree::Index parent = entry.parent ? whole(*entry.parent) : ShareTree::root;
-  return whole_[tenant] = shares.add(parent, {entry.weight, guarantees_(tenant)});
+TenantTree::Entry& TenantTree::entry_of(TenantId tenant) {
+  const auto place = [&] { return std::ranges::lower_bound(entries_, tenant, {}, &Entry::tenant); };
+  if (const auto known = place(); known != entries_.end() && known->tenant == tenant) return *known;
+  const policy::Tenant& about = policy_->tenants[tenant];
+  const ShareTree::Index parent = about.parent ? whole(*about.parent) : ShareTree::root;
+  return *entries_.insert(place(), {tenant, shares.add(parent, {about.weight, guarantees_(tenant)})});
 }
 
+ShareTree::Index TenantTree::whole(TenantId tenant) { return entry_of(tenant).whole; }
+
 ShareTree::Index TenantTree::own(TenantId tenant) {
-  if (const auto known = own_.find(tenant); known != own_.end()) return known->second;
-  return own_[tenant] = shares.add(whole(tenant), {});
+  Entry& entry = entry_of(tenant);
+  if (entry.own == ShareTree::root) entry.own = shares.add(entry.whole, {});
+  return entry.own;
 }
 
 TenantId outermost(const policy::Policy& policy, TenantId tenant) {

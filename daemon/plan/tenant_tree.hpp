@@ -1,7 +1,7 @@
 #pragma once
 
 #include <functional>
-#include <map>
+#include <vector>
 
 #include "plan/shares.hpp"
 #include "policy/policy.hpp"
@@ -16,6 +16,10 @@ class TenantTree {
   TenantTree(const policy::Policy& policy, Guarantees guarantees)
       : policy_(&policy), guarantees_(std::move(guarantees)) {}
 
+  void reserve(std::size_t tenants) {
+    entries_.reserve(tenants);
+    shares.reserve(2 * tenants);
+  }
   // The whole tenant, nested ones included.
   ShareTree::Index whole(TenantId tenant);
   // The tenant's own senders, which together count as one nested tenant of weight 1.
@@ -24,10 +28,17 @@ class TenantTree {
   ShareTree shares;
 
  private:
+  struct Entry {
+    TenantId tenant{};
+    ShareTree::Index whole = ShareTree::root;
+    ShareTree::Index own = ShareTree::root;  // until it is used
+  };
+
+  Entry& entry_of(TenantId tenant);
+
   const policy::Policy* policy_;
   Guarantees guarantees_;
-  std::map<TenantId, ShareTree::Index> whole_;
-  std::map<TenantId, ShareTree::Index> own_;
+  std::vector<Entry> entries_;  // sorted by tenant
 };
 
 // The tenant at the top of this one's nesting.
