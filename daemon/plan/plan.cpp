@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "plan/assessment.hpp"
 #include "plan/link_plan.hpp"
@@ -18,6 +19,17 @@ struct SituationHash {
     for (const Crossing& crossing : link.crossings) {
       hash = hash * 1000003 + raw(crossing.tenant) + static_cast<std::size_t>(crossing.guarantee * 7919);
     }
+    return hash;
+  }
+};
+
+struct TablesByValue {
+  using Pointer = std::shared_ptr<const LaneTables>;
+  bool operator()(const Pointer& a, const Pointer& b) const { return *a == *b; }
+  std::size_t operator()(const Pointer& tables) const {
+    std::size_t hash = 0;
+    for (const Vl vl : tables->sl2vl) hash = hash * 17 + raw(vl);
+    for (const VlArbEntry entry : tables->low) hash = hash * 4099 + (raw(entry.vl) << 8 | entry.weight);
     return hash;
   }
 };
@@ -41,7 +53,8 @@ ByPort<std::shared_ptr<const LinkPlan>> plan_links(ByPort<std::vector<Crossing>>
   ByPort<std::shared_ptr<const LinkPlan>> links(fabric.ports().size());
   // Adapters and switches stay apart, because assess() judges each shared plan once.
   std::array<std::unordered_map<LinkSituation, std::shared_ptr<const LinkPlan>, SituationHash>, 2> known;
-  std::map<std::pair<Sl2Vl, VlArbTable>, std::shared_ptr<const LaneTables>> tables;
+  for (auto& situations : known) situations.reserve(links.size());
+  std::unordered_set<std::shared_ptr<const LaneTables>, TablesByValue, TablesByValue> tables;
   for (const PortId port : fabric.ports().ids()) {
     if (!fabric[port].linked()) continue;
     const bool on_switch = fabric.node_of(port).is_switch();
@@ -52,9 +65,7 @@ ByPort<std::shared_ptr<const LinkPlan>> plan_links(ByPort<std::vector<Crossing>>
         {fabric[port].link.gbps(), subnet.capabilities[port], cc_divides, std::move(crossings[port])});
     if (fresh) {
       LinkPlan link = plan_link(entry->first, policy, sls, has_own_ports);
-      if (link.tables) {
-        link.tables = tables.try_emplace({link.tables->sl2vl, link.tables->low}, link.tables).first->second;
-      }
+      if (link.tables) link.tables = *tables.insert(link.tables).first;
       entry->second = std::make_shared<const LinkPlan>(std::move(link));
     }
     links[port] = entry->second;
@@ -119,12 +130,12 @@ std::vector<Throttle> resting_throttles(const Plan& plan, const std::vector<Tena
 }
 
 Result<Plan> make_plan(const policy::Policy& policy, const policy::Membership& members, const Subnet& subnet,
-                       const SlAssignment& previous) {
-  ByPort<std::vector<Crossing>> crossings = find_crossings(policy, members, subnet);
+                       const SlAssignment& previous, const Footprints& known) {
+  Plan plan{.footprints = find_footprints(policy, members, subnet, known)};
+  ByPort<std::vector<Crossing>> crossings = find_crossings(policy, members, subnet.fabric, plan.footprints);
   const Result<ByTenant<Sl>> sls = assign_sls(policy, crossings, previous);
   if (!sls) return fail(sls.error());
 
-  Plan plan;
   for (const TenantId id : policy.tenants.ids()) {
     plan.sls[policy.tenants[id].name] = (*sls)[id];
     plan.tenants.push_back({.sl = (*sls)[id]});

@@ -9,6 +9,7 @@
 #include "fabric/settings.hpp"
 #include "fabric/subnet.hpp"
 #include "plan/cc.hpp"
+#include "plan/crossings.hpp"
 #include "plan/table_search.hpp"
 #include "policy/policy.hpp"
 
@@ -73,12 +74,14 @@ struct Plan {
   ByPort<std::shared_ptr<const LinkPlan>> links;  // null for ports without a link
   Settings settings;
   std::vector<Overbooking> overbooked;  // worst first
+  Footprints footprints;
 };
 
 // Pure: the same input gives the same plan. Fails only if no SL is left to give out. Guarantees that do not
 // fit shrink in proportion, as they must after a link failure; call admit() before accepting a new policy.
+// `known` only saves time: the footprints of an earlier plan for the same subnet.
 Result<Plan> make_plan(const policy::Policy& policy, const policy::Membership& members, const Subnet& subnet,
-                       const SlAssignment& previous = {});
+                       const SlAssignment& previous = {}, const Footprints& known = {});
 
 // One throttle for each of a port's tenants, as the plan's own settings have them.
 std::vector<Throttle> resting_throttles(const Plan& plan, const std::vector<TenantId>& tenants, Gbps line);

@@ -124,7 +124,10 @@ Answer<std::shared_ptr<const Deployment>> Registry::deploy(const PolicySource& s
   auto next = std::make_shared<Deployment>(Deployment{site_, std::move(*policy)});
   const Subnet& subnet = site_->subnet;
   next->members = policy::match_members(next->policy, subnet.fabric, subnet.partitions, config_.node_names);
-  auto plan = plan::make_plan(next->policy, next->members, subnet, sls);
+  const plan::Footprints none;
+  const bool same_site = deployment_ && deployment_->site == site_;
+  auto plan = plan::make_plan(next->policy, next->members, subnet, sls,
+                              same_site ? deployment_->plan.footprints : none);
   if (!plan) return refuse(plan.error());
   next->plan = std::move(*plan);
   next->planning_took = std::chrono::steady_clock::now() - start;

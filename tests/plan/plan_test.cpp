@@ -63,6 +63,23 @@ TEST(Plan, AddingATenantMovesNoSlAndTouchesOnlyItsLinks) {
   }
 }
 
+TEST(Plan, AnEarlierPlansFootprintsAreReusedOnlyForTheSameMembers) {
+  const Planned before(
+      dumbbell(4),
+      "{a: {members: [l01, r01]}, b: {members: ['l0[23]', 'r0[23]']}, c: {members: [l04, r04]}}");
+  const Planned after(dumbbell(4), R"({c: {members: [l04, l01]}, a: {weight: 3, members: [l01, r01]},
+                                       b: {min_per_port: 5 Gb/s, members: ['l0[23]', 'r0[23]']}})");
+  const Plan again = make_plan(after.policy, after.members, after.subnet, {}, before.plan.footprints).value();
+  for (const PortId port : again.links.ids()) {
+    if (!again.links[port]) continue;
+    EXPECT_EQ(again.links[port]->promised, after.plan.links[port]->promised);
+    EXPECT_EQ(*again.settings.lanes[port], *after.plan.settings.lanes[port]);
+  }
+  const Footprints::key_type of_a{false, after.members.ports[after.id("a")]};
+  EXPECT_EQ(again.footprints.at(of_a), before.plan.footprints.at(of_a));
+  EXPECT_EQ(again.footprints.size(), after.plan.footprints.size());
+}
+
 TEST(Plan, SlsAreReusedWhereTenantsDoNotMeet) {
   const Planned before(dumbbell(20), many_tenants(14, "local: {members: [r19, r20]}, "));
   const Planned after(dumbbell(20), many_tenants(15, "local: {members: [r19, r20]}, "), before.plan.sls);

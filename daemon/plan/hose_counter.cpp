@@ -1,0 +1,125 @@
+#include "plan/hose_counter.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <map>
+#include <utility>
+
+namespace ibshare::plan {
+
+HoseCounter::HoseCounter(const Fabric& fabric, const Routes& routes)
+    : fabric_(fabric), switch_of_(fabric.nodes().size()), exits_(fabric.ports().size()) {
+  switches_.push_back({.seen = ~Set{0}});
+  for (const NodeId node : fabric.switches()) {
+    if (raw(node) >= routes.tables.size()) continue;
+    switch_of_[node] = static_cast<std::uint32_t>(switches_.size());
+    switches_.push_back({routes.tables[node], raw(fabric[node].port0), fabric[node].port_count});
+  }
+  for (const PortId port : fabric.ports().ids()) {
+    if (fabric[port].linked()) exits_[port].leads_to = switch_of_[fabric[fabric[port].peer].node];
+  }
+}
+
+std::vector<HoseLink> HoseCounter::count(std::span<const PortId> members, bool with_senders) {
+  if (members.size() < 2) return {};
+  std::vector<HoseLink> links;
+  std::map<std::uint32_t, std::uint32_t> members_by_leaf;
+  for (const PortId member : members) {
+    links.push_back({member, with_senders ? 1U : 0U, static_cast<std::uint32_t>(members.size() - 1)});
+    if (exits_[member].leads_to != none) ++members_by_leaf[exits_[member].leads_to];
+  }
+  std::vector<std::uint32_t> leaves;
+  leaves.reserve(members_by_leaf.size());
+  for (const auto& entry : members_by_leaf) leaves.push_back(entry.first);
+
+  const std::vector<Batch> batches = batches_of(members);
+  for (const Batch& batch : batches) {
+    flood(leaves, batch);
+    for (const PortId port : crossed_) {
+      Exit& exit = exits_[port];
+      if (exit.found == none) {
+        exit.found = static_cast<std::uint32_t>(links.size());
+        links.push_back({port});
+      }
+      links[exit.found].receivers += std::popcount(std::exchange(exit.crossing, 0));
+    }
+    crossed_.clear();
+  }
+  for (std::size_t i = 0; with_senders && i < leaves.size(); ++i) {
+    for (const Batch& batch : batches) flood({&leaves[i], 1}, batch);
+    const std::uint32_t senders = members_by_leaf[leaves[i]];
+    for (const PortId port : crossed_) {
+      links[exits_[port].found].senders += senders;
+      exits_[port].crossing = 0;
+    }
+    crossed_.clear();
+  }
+  for (const HoseLink& link : links) exits_[link.port].found = none;
+  links.shrink_to_fit();
+  return links;
+}
+
+std::vector<HoseCounter::Batch> HoseCounter::batches_of(std::span<const PortId> members) const {
+  // In order of LID, so that a batch reads a short stretch of each table.
+  std::vector<std::pair<Lid, unsigned>> ranges;
+  ranges.reserve(members.size());
+  for (const PortId member : members) ranges.emplace_back(fabric_[member].lid, 1U << fabric_[member].lmc);
+  std::ranges::sort(ranges);
+
+  std::vector<Batch> batches((ranges.size() + batch_size - 1) / batch_size);
+  for (std::size_t i = 0; i < ranges.size(); ++i) {
+    const auto [first, count] = ranges[i];
+    Batch& batch = batches[i / batch_size];
+    if (batch.size() < count) batch.resize(count);
+    for (unsigned offset = 0; offset < count; ++offset) {
+      batch[offset].lids[i % batch_size] = static_cast<Lid>(raw(first) + offset);
+      batch[offset].present |= Set{1} << (i % batch_size);
+    }
+  }
+  return batches;
+}
+
+void HoseCounter::flood(std::span<const std::uint32_t> sources, const Batch& batch) {
+  for (const Layer& layer : batch) {
+    for (const std::uint32_t source : sources) reach(source, layer.present);
+    std::size_t done = 0;
+    while (done < queue_.size()) pass_on(switches_[queue_[done++]], layer);
+    for (const std::uint32_t index : queue_) switches_[index].seen = 0;
+    queue_.clear();
+  }
+}
+
+// What a switch has seen is not passed on again, which also ends a routing loop.
+inline void HoseCounter::reach(std::uint32_t index, Set destinations) {
+  Switch& next = switches_[index];
+  const Set fresh = destinations & ~next.seen;
+  if (fresh == 0) return;
+  if (next.waiting == 0) queue_.push_back(index);
+  next.seen |= fresh;
+  next.waiting |= fresh;
+}
+
+void HoseCounter::pass_on(Switch& from, const Layer& layer) {
+  // Sorting by port number first keeps the inner loop free of branches that depend on the routes.
+  std::array<std::uint8_t, batch_size> numbers;
+  std::size_t used = 0;
+  for (Set left = std::exchange(from.waiting, 0); left != 0; left &= left - 1) {
+    const std::size_t lid = raw(layer.lids[std::countr_zero(left)]);
+    const std::uint8_t number = lid < from.table.size() ? from.table[lid] : no_route;
+    numbers[used] = number;
+    used += by_number_[number] == 0 ? 1 : 0;
+    by_number_[number] |= left & -left;
+  }
+  for (const std::uint8_t number : std::span(numbers).first(used)) {
+    const Set destinations = std::exchange(by_number_[number], 0);
+    if (number == no_route || number > from.port_count) continue;
+    const PortId port{from.port0 + number};
+    Exit& exit = exits_[port];
+    if (exit.leads_to == none) continue;
+    if (exit.crossing == 0) crossed_.push_back(port);
+    exit.crossing |= destinations;
+    reach(exit.leads_to, destinations);
+  }
+}
+
+}  // namespace ibshare::plan

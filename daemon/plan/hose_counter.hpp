@@ -1,0 +1,68 @@
+#pragma once
+
+#include <array>
+#include <span>
+#include <vector>
+
+#include "fabric/subnet.hpp"
+
+namespace ibshare::plan {
+
+// A link that routes between the members of one tenant cross.
+struct HoseLink {
+  PortId port{};
+  std::uint32_t senders = 0;    // members with a route across it
+  std::uint32_t receivers = 0;  // members that such routes lead to
+};
+
+// Follows the routes between all members of a tenant. Routes to one LID that meet stay together, so it moves
+// sets of destinations from switch to switch, and reads each forwarding table entry at most once.
+class HoseCounter {
+ public:
+  // Both must outlive it.
+  HoseCounter(const Fabric& fabric, const Routes& routes);
+
+  // In no order. Counting senders takes a pass for each leaf, so without `with_senders` they are 0.
+  std::vector<HoseLink> count(std::span<const PortId> members, bool with_senders);
+
+ private:
+  using Set = std::uint64_t;  // of one batch's destinations
+  static constexpr std::size_t batch_size = 64;
+  static constexpr std::uint32_t none = 0xffffffff;
+
+  // Up to 64 members. With an LMC, each further LID makes another layer.
+  struct Layer {
+    std::array<Lid, batch_size> lids{};
+    Set present = 0;
+  };
+  using Batch = std::vector<Layer>;
+
+  struct Switch {
+    std::span<const std::uint8_t> table;
+    std::uint32_t port0 = 0;
+    std::uint8_t port_count = 0;
+    Set seen = 0;
+    Set waiting = 0;  // seen, and not yet passed on
+  };
+  struct Exit {
+    std::uint32_t leads_to = none;  // among the switches; `none` without a link
+    std::uint32_t found = none;     // among the links found so far
+    Set crossing = 0;
+  };
+
+  [[nodiscard]] std::vector<Batch> batches_of(std::span<const PortId> members) const;
+  // Adds to `crossed_` the ports on the way from these switches, and to each one's set whom it leads to.
+  void flood(std::span<const std::uint32_t> sources, const Batch& batch);
+  void reach(std::uint32_t index, Set destinations);
+  void pass_on(Switch& from, const Layer& layer);
+
+  const Fabric& fabric_;
+  std::vector<Switch> switches_;  // the first stands for every end node, and has seen everything
+  ByNode<std::uint32_t> switch_of_;
+  ByPort<Exit> exits_;
+  std::vector<std::uint32_t> queue_;
+  std::vector<PortId> crossed_;
+  std::array<Set, 256> by_number_{};  // all empty between calls of pass_on()
+};
+
+}  // namespace ibshare::plan
