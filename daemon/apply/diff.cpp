@@ -64,34 +64,39 @@ bool same_table(const VlArbTable& a, const VlArbTable& b) {
   for (std::size_t i = 0; i < std::max(a.size(), b.size()); ++i) {
     const VlArbEntry left = i < a.size() ? a[i] : VlArbEntry{};
     const VlArbEntry right = i < b.size() ? b[i] : VlArbEntry{};
-    if (left.weight != right.weight || (left.weight != 0 && left.vl != right.vl)) return false;
+    if (!same_entry(left, right)) return false;
   }
   return true;
 }
 
 std::vector<Write> diff(const LaneState& observed, const LaneState& desired, PortShape shape) {
   std::vector<Write> writes;
-  VlArbTable low = observed.low;
-  const auto set_low = [&](const VlArbTable& table) {
-    if (!same_table(low, table)) writes.push_back({Part::low_table, low = table});
+  // The low table after the writes so far.
+  const auto low = [&]() -> const VlArbTable& {
+    const auto last = std::ranges::find(writes.rbegin(), writes.rend(), Part::low_table, &Write::part);
+    return last == writes.rend() ? observed.low : last->table;
   };
-  const auto set_high = [&] {
-    if (!same_table(observed.high, desired.high)) writes.push_back({Part::high_table, desired.high});
+  const auto set_low = [&](const VlArbTable& table) {
+    if (!same_table(low(), table)) writes.push_back({Part::low_table, table});
   };
   // Makes the low table serve these lanes, or as many as the present high table does not.
   const auto secure = [&](LaneSet lanes) {
     if (covers(weighted(desired.low), lanes)) return set_low(desired.low);
-    if (covers(weighted(low), lanes)) return;
+    if (covers(weighted(low()), lanes)) return;
     set_low(interim_table(lanes, ~weighted(observed.high), shape.low_entries));
   };
 
-  const LaneSet afterwards = mapped(desired.maps) & (weighted(desired.low) | weighted(desired.high));
+  const auto in_use = [](const LaneState& state) {
+    return mapped(state.maps) & (weighted(state.low) | weighted(state.high));
+  };
   if (auto inputs = differing_inputs(observed, desired, shape.inputs); !inputs.empty()) {
-    secure(afterwards | (mapped(observed.maps) & (weighted(observed.low) | weighted(observed.high))));
+    secure(in_use(desired) | in_use(observed));
     writes.push_back({Part::sl2vl, {}, std::move(inputs)});
   }
-  if (!same_table(observed.high, desired.high)) secure(afterwards);
-  set_high();
+  if (!same_table(observed.high, desired.high)) {
+    secure(in_use(desired));
+    writes.push_back({Part::high_table, desired.high});
+  }
   set_low(desired.low);
   return writes;
 }

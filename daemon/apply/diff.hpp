@@ -26,7 +26,11 @@ struct PortShape {
   unsigned inputs = 1;  // SL2VL tables that must be written one by one
 };
 
-// Entries without weight are all alike, and so are missing ones.
+// Entries without weight are all alike.
+constexpr bool same_entry(VlArbEntry a, VlArbEntry b) {
+  return a.weight == b.weight && (a.weight == 0 || a.vl == b.vl);
+}
+// A missing entry is one without weight.
 bool same_table(const VlArbTable& a, const VlArbTable& b);
 
 // The steps from one state to another. Before, between and after them, every lane that an SL maps to and that

@@ -133,11 +133,12 @@ bool kept(const PortAddress& port, const mad::Request& set, mad::Data reply) {
   if (set.attribute != Attribute::vl_arbitration) return set.data == mad::canonical_cc(set.attribute, reply);
   // Only the entries that the device has: what it returns for the others is undefined.
   const unsigned block = ((set.modifier >> 16) - 1) % 2;
-  VlArbTable sent(entries_of(port, set.modifier >= mad::vl_arb_modifier(true, 0, 0)));
-  VlArbTable held = sent;
-  mad::decode_vl_arb(set.data, block, sent);
-  mad::decode_vl_arb(reply, block, held);
-  return same_table(sent, held);
+  const unsigned entries = entries_of(port, set.modifier >= mad::vl_arb_modifier(true, 0, 0));
+  for (unsigned i = 0; i < mad::vl_arb_block_entries && block * mad::vl_arb_block_entries + i < entries;
+       ++i) {
+    if (!same_entry(mad::decode_vl_arb_entry(set.data, i), mad::decode_vl_arb_entry(reply, i))) return false;
+  }
+  return true;
 }
 
 }  // namespace ibshare::apply

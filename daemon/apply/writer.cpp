@@ -214,6 +214,7 @@ class Writer::State {
   SyncReport converge() {
     SyncReport report;
     std::vector<PortTask> tasks;
+    tasks.reserve(std::ranges::count_if(records_, &WriterRecord::dirty));
     for (const PortId port : records_.ids()) {
       WriterRecord& record = records_[port];
       if (!record.dirty) continue;

@@ -113,7 +113,7 @@ Bytes encode_vl_arb(const VlArbTable& table, unsigned block) {
 void decode_vl_arb(Data data, unsigned block, VlArbTable& table) {
   const std::size_t first = block * vl_arb_block_entries;
   for (std::size_t i = 0; i < vl_arb_block_entries && first + i < table.size(); ++i) {
-    table[first + i] = {static_cast<Vl>(data[2 * i] & 0xfU), data[2 * i + 1]};
+    table[first + i] = decode_vl_arb_entry(data, i);
   }
 }
 

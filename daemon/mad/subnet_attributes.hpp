@@ -52,6 +52,9 @@ constexpr std::uint32_t vl_arb_modifier(bool high, unsigned block, unsigned port
   return ((high ? 3U : 1U) + block) << 16 | port;
 }
 Bytes encode_vl_arb(const VlArbTable& table, unsigned block);
+inline VlArbEntry decode_vl_arb_entry(Data block, std::size_t index) {
+  return {static_cast<Vl>(block[2 * index] & 0xfU), block[2 * index + 1]};
+}
 // Stores one block in a table that has as many entries as the device's.
 void decode_vl_arb(Data data, unsigned block, VlArbTable& table);
 
