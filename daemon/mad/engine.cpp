@@ -21,7 +21,14 @@ struct Exchange {
   int attempts = 0;
   std::uint64_t answers_before = 0;  // the agent's count at the first attempt
   std::uint32_t tid = 0;
+  TimePoint first_sent{};
   TimePoint sent{};
+};
+
+enum class Health : std::uint8_t {
+  well,
+  doubted,  // it outlasted a run's patience; runs that have one skip it, while scouts use up its retries
+  silent,
 };
 
 // One class at one LID. A device may well ignore one class and answer the others.
@@ -35,7 +42,8 @@ struct Agent {
   Duration spent{};
   bool answering = false;  // until then it gets one MAD at a time, so that a dead device holds one slot
   bool has_turn = false;
-  bool silent = false;
+  Health health = Health::well;
+  int misses = 0;        // while doubted: its attempts without a reply
   bool scouted = false;  // a scout is queued or on the wire
 };
 
@@ -67,7 +75,7 @@ class Engine::State {
   }
 
   void forgive() {
-    for (auto& [id, agent] : agents_) agent.silent = false;
+    for (auto& [id, agent] : agents_) agent.health = Health::well;
   }
 
   void submit(Request request, Callback done) {
@@ -116,9 +124,14 @@ class Engine::State {
     return agent.run == run_ && agent.answering ? options_.per_device : 1;
   }
 
+  [[nodiscard]] bool shunned(const Agent& agent) const {
+    return agent.health == Health::silent ||
+           (agent.health == Health::doubted && patience_ != Duration::max());
+  }
+
   void give_turn(Agent& agent) {
     if (agent.has_turn || agent.queue.empty()) return;
-    if (!agent.silent && agent.outstanding >= limit(agent)) return;
+    if (!shunned(agent) && agent.outstanding >= limit(agent)) return;
     agent.has_turn = true;
     turns_.push_back(&agent);
   }
@@ -137,7 +150,7 @@ class Engine::State {
       turns_.pop_front();
       agent.has_turn = false;
       if (verdict) {
-        if (agent.silent) want_scout(agent);
+        if (shunned(agent)) want_scout(agent);
         finish(agent.queue, agent.queue.begin(), {.outcome = *verdict, .at = transport.now()});
       } else if (sending) {
         wire_.splice(wire_.end(), agent.queue, agent.queue.begin());
@@ -150,7 +163,8 @@ class Engine::State {
   [[nodiscard]] std::optional<Outcome> reason_not_to_send(const Exchange& exchange) const {
     const Request& request = exchange.request;
     if (cancelled || (options_.read_only && request.method == Method::set)) return Outcome::skipped;
-    if (exchange.agent->silent || !is_unicast(request.lid)) return Outcome::no_reply;
+    if (exchange.agent->health == Health::silent || !is_unicast(request.lid)) return Outcome::no_reply;
+    if (shunned(*exchange.agent)) return Outcome::skipped;
     if (exchange.attempts == 0 && exchange.agent->spent > patience_) return Outcome::skipped;
     return std::nullopt;
   }
@@ -166,13 +180,14 @@ class Engine::State {
   // Sends the last exchange on the wire list. Each attempt has its own TID: the kernel refuses a repeat.
   void transmit() {
     Exchange& exchange = wire_.back();
+    exchange.sent = transport.now();
     if (exchange.attempts++ == 0) {
+      exchange.first_sent = exchange.sent;
       exchange.answers_before = exchange.agent->answers;
     } else {
       ++counts.retries;
     }
     exchange.tid = ++last_tid_;
-    exchange.sent = transport.now();
     ++exchange.agent->outstanding;
     if (!transport.send(encode(exchange.request, exchange.tid, key_for(*exchange.agent)))) {
       return missed(std::prev(wire_.end()));
@@ -246,8 +261,8 @@ class Engine::State {
     ++agent.answers;
     agent.answering = true;
     // So many devices do not die together: it was our own link, and scouts would take minutes to show it.
-    if (agent.silent && std::ssize(scouts_) > options_.window) end_outage();
-    agent.silent = false;
+    if (agent.health != Health::well && std::ssize(scouts_) > options_.window) end_outage();
+    agent.health = Health::well;
     if (header.busy() && place->done && place->attempts <= options_.retries) return retry(place);
     counts.refused += header.status != 0 ? 1 : 0;
     finish(wire_, place,
@@ -260,14 +275,29 @@ class Engine::State {
     const TimePoint now = transport.now();
     Agent& agent = leave_wire(*place, now);
     ++counts.timeouts;
+    if (!place->done) return scout_missed(place);
+    const bool optional = place->request.optional;
     const bool alive = agent.answers != place->answers_before;
-    const int attempts = (options_.retries + 1) * (alive && !place->request.optional ? lossy_link_factor : 1);
-    if (place->done && place->attempts < attempts) return retry(place);
-    if (place->done && !alive && !place->request.optional) {
-      agent.silent = true;
+    const int attempts = (options_.retries + 1) * (alive && !optional ? lossy_link_factor : 1);
+    const bool attempts_left = place->attempts < attempts;
+    if (attempts_left && now - place->first_sent < patience_) return retry(place);
+    if (!alive && !optional) {
+      agent.health = attempts_left ? Health::doubted : Health::silent;
+      agent.misses = place->attempts;
       want_scout(agent);
     }
-    finish(wire_, place, {.outcome = Outcome::no_reply, .at = now});
+    finish(wire_, place,
+           {.outcome = attempts_left && !optional ? Outcome::skipped : Outcome::no_reply, .at = now});
+    give_turn(agent);
+  }
+
+  void scout_missed(Place place) {
+    Agent& agent = *place->agent;
+    wire_.erase(place);
+    if (agent.health == Health::doubted) {
+      if (++agent.misses > options_.retries) agent.health = Health::silent;
+      want_scout(agent);
+    }
     give_turn(agent);
   }
 
@@ -275,7 +305,7 @@ class Engine::State {
     Agent& agent = *exchange.agent;
     --agent.outstanding;
     if (exchange.done) {
-      agent.spent += (now - exchange.sent) / options_.per_device;
+      agent.spent += (now - exchange.sent) / limit(agent);
     } else {
       agent.scouted = false;
     }

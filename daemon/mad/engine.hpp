@@ -44,7 +44,9 @@ class Engine {
   struct Run {
     // Called whenever the window has room, to submit more; false when there is no more. Bounds memory.
     std::function<bool()> feed;
-    // The time that one device may take in this run before the rest of its requests are skipped.
+    // The time that one device may take in this run before the rest of its requests are skipped. A request
+    // that has had no reply for this long is skipped too, and the retries left go on as Gets that nobody
+    // waits for.
     Duration patience = Duration::max();
   };
 

@@ -90,8 +90,10 @@ Mad Agents::answer(PortId port, const Mad& request) {
 }
 
 std::optional<TimePoint> Agents::reply_time(PortId port, TimePoint now) {
-  TimePoint& busy = state_->busy_until[state_->engine.fabric()[port].node];
-  busy = std::max(busy, now) + state_->faults.latency;
+  const NodeId node = state_->engine.fabric()[port].node;
+  const auto slow = state_->faults.slow.find(node);
+  TimePoint& busy = state_->busy_until[node];
+  busy = std::max(busy, now) + (slow != state_->faults.slow.end() ? slow->second : state_->faults.latency);
   return state_->lose_reply() ? std::nullopt : std::optional(busy);
 }
 

@@ -196,9 +196,15 @@ TEST_F(CollectorTest, ReadsPerSlDataWhereAskedAndOffered) {
 TEST_F(CollectorTest, ADeadSwitchDelaysOneSweepOnly) {
   sweep();
   devices.node_of(trunk).dead = true;
-  sweep();
-  const TimePoint before = devices.time + 500ms;
-  EXPECT_LT(sweep().at - before, 1ms);
+  const auto sweep_time = [&] {
+    const TimePoint start = devices.time + 500ms;
+    return sweep().at - start;
+  };
+  EXPECT_LT(sweep_time(), mad::EngineOptions().timeout + 1ms);
+  for (int retry = 0; retry < mad::EngineOptions().retries; ++retry) {
+    EXPECT_EQ(sample(fabric.node_of(trunk).port0), nullptr) << "it may have been one lost MAD";
+    EXPECT_LT(sweep_time(), 1ms);
+  }
   EXPECT_TRUE(sample(fabric.node_of(trunk).port0)->unanswered);
   EXPECT_EQ(sample(host)->xmit_bytes, 0);
   devices.node_of(trunk).dead = false;

@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <map>
 
 #include "apply/writer.hpp"
 #include "collect/collector.hpp"
@@ -43,7 +44,7 @@ struct Loop {
   collect::Collector collector{engine};
 };
 
-TEST(Cost, NewWeightsAreOneSetAPortAndANewTenantTouchesOnlyItsOwnLinks) {
+TEST(Cost, NewWeightsAreOneSetAPortAndATenantThatComesOrGoesTouchesOnlyItsOwnLinks) {
   Loop loop(8);
   const auto apply = [&](const std::string& tenants, const plan::SlAssignment& sls) {
     const testing::Planned planned(loop.subnet, tenants, sls);
@@ -62,6 +63,11 @@ TEST(Cost, NewWeightsAreOneSetAPortAndANewTenantTouchesOnlyItsOwnLinks) {
   const lab::MadCounts counts = loop.take_counts();
   EXPECT_EQ(counts.count({lab::MadClass::subnet, lab::MadMethod::set, 0x17}), 2 + 2 * 37);
   EXPECT_EQ(counts.count({lab::MadClass::subnet}), 4 + 2 + 2 * 37);
+
+  EXPECT_EQ(apply("{a: {weight: 3" + others + "}", third.sls).sls, second.sls);
+  const lab::MadCounts removal = loop.take_counts();
+  EXPECT_EQ(removal.count({lab::MadClass::subnet, lab::MadMethod::set, 0x17}), 2 + 2 * 37);
+  EXPECT_EQ(removal.count({lab::MadClass::subnet}), 4 + 2 + 2 * 37);
 }
 
 TEST(Cost, ANewHotLinkIsCorrectedWithinThreePeriods) {
@@ -92,16 +98,86 @@ TEST(Cost, ANewHotLinkIsCorrectedWithinThreePeriods) {
   }
 }
 
-TEST(Cost, SlowAgentsWorkInParallelAndADeadSwitchDelaysOneSweep) {
-  Loop loop(4);
-  loop.lab.agents.faults().latency = 2ms;
+// Notes what is on the wire between the engine and the lab's devices.
+struct Wiretap final : mad::Transport {
+  explicit Wiretap(mad::Transport& to) : inner(to) {}
+
+  bool send(const mad::Packet& packet) override {
+    most_at_one_device = std::max(most_at_one_device, ++outstanding[packet.lid]);
+    sent_at.push_back(now());
+    return inner.send(packet);
+  }
+  std::optional<mad::Packet> receive(TimePoint deadline) override {
+    auto packet = inner.receive(deadline);
+    if (packet) --outstanding[packet->lid];
+    return packet;
+  }
+  [[nodiscard]] TimePoint now() const override { return inner.now(); }
+
+  [[nodiscard]] std::ptrdiff_t most_sent_within(Duration span) const {
+    std::ptrdiff_t most = 0;
+    for (auto first = sent_at.begin(); first != sent_at.end(); ++first) {
+      most = std::max(most, std::lower_bound(first, sent_at.end(), *first + span) - first);
+    }
+    return most;
+  }
+
+  mad::Transport& inner;
+  std::map<Lid, int> outstanding;
+  int most_at_one_device = 0;
+  std::vector<TimePoint> sent_at;
+};
+
+class SlowAgents : public ::testing::TestWithParam<int> {
+ protected:
+  SlowAgents() { loop.lab.agents.faults().latency = latency; }
+
+  Duration latency = std::chrono::microseconds(GetParam());
+  Loop loop{4};
+};
+
+TEST_P(SlowAgents, GetNoMoreThanTheCapsAllow) {
+  Wiretap tap(loop.lab.transport);
+  mad::Engine engine(tap, {.per_device = 2, .max_rate = 5000});
+  EXPECT_EQ(apply::Prober(engine).probe(loop.subnet.fabric), loop.survey);
+  EXPECT_LE(tap.most_at_one_device, 2);
+  // Up to 5 ms of unused time may be caught up.
+  EXPECT_LE(tap.most_sent_within(100ms), 526);
+  EXPECT_GE(tap.most_sent_within(100ms), 500);
+
+  Wiretap unpaced(loop.lab.transport);
+  mad::Engine hasty(unpaced, {.window = 128, .per_device = 2, .max_rate = 0});
+  apply::Prober(hasty).probe(loop.subnet.fabric);
+  EXPECT_EQ(unpaced.most_at_one_device, 2);
+}
+
+TEST_P(SlowAgents, WorkInParallelAndADeadSwitchCostsOneSweepOneTimeout) {
   loop.sweep_time();
   const Duration healthy = loop.sweep_time();
-  EXPECT_LE(healthy, 12ms) << "one MAD at a time would take 460 ms";
+  EXPECT_LE(healthy, 6 * latency) << "one MAD at a time would take 230 times the latency";
   loop.lab.agents.faults().dead.insert(loop.subnet.fabric.switches().front());
-  EXPECT_LE(loop.sweep_time(), 4 * mad::EngineOptions().timeout + healthy);
-  for (int i = 0; i < 4; ++i) EXPECT_LE(loop.sweep_time(), healthy);
+  EXPECT_LE(loop.sweep_time(), mad::EngineOptions().timeout + healthy);
+  for (int i = 0; i < 6; ++i) EXPECT_LE(loop.sweep_time(), healthy);
 }
+
+TEST_P(SlowAgents, OneSwitchFarSlowerThanTheRestLeavesTheSweepInsideItsPeriod) {
+  const Fabric& fabric = loop.subnet.fabric;
+  const std::vector<NodeId> switches = fabric.switches();
+  WatchList watch;
+  for (const NodeId node : {switches.front(), switches.back()}) {
+    for (unsigned number = 1; number <= 36; ++number) watch.ports.push_back(fabric.port(node, number));
+  }
+  loop.sweep_time(watch);
+  loop.lab.agents.faults().slow[switches.front()] = 40ms;
+  const TimePoint start = loop.lab.transport.now();
+  const Sweep sweep = loop.collector.sweep(watch);
+  EXPECT_LT(sweep.at - start, 500ms) << "all its ports would take 3 s";
+  const auto of_other = [&](const PortSample& sample) { return fabric[sample.port].node == switches.back(); };
+  EXPECT_EQ(std::ranges::count_if(sweep.ports, of_other), 36);
+  EXPECT_TRUE(std::ranges::none_of(sweep.ports, &PortSample::unanswered));
+}
+
+INSTANTIATE_TEST_SUITE_P(Microseconds, SlowAgents, ::testing::Values(200, 2000));
 
 }  // namespace
 }  // namespace ibshare

@@ -109,6 +109,42 @@ TEST_F(EngineTest, ASlowDeviceLosesItsOwnRequestsWhenPatienceEnds) {
   EXPECT_LT(devices.time - start, 250ms);
 }
 
+TEST_F(EngineTest, ARunWithPatienceWaitsOneTimeoutAndTheRetriesGoOnBehindIt) {
+  Engine engine(devices);
+  devices.node_of(hosts[0]).dead = true;
+  for (int run = 0; run < 4; ++run) {
+    start = devices.time += 500ms;
+    ask(engine, hosts[0], 3);
+    engine.run({.patience = 200ms});
+    EXPECT_EQ(devices.time - start, run == 0 ? 200ms : 0ms);
+    EXPECT_EQ(outcomes[Outcome::no_reply], run == 3 ? 3 : 0) << "silent after four attempts, and no sooner";
+  }
+  EXPECT_EQ(outcomes[Outcome::skipped], 9);
+}
+
+TEST_F(EngineTest, OneLostMadDoesNotMakeADeviceSilent) {
+  Engine engine(devices);
+  bool lost = false;
+  devices.on_reply = [&](Packet&) { return std::exchange(lost, true); };
+  for (int run = 0; run < 2; ++run) {
+    devices.time += 500ms;
+    ask(engine, hosts[0]);
+    engine.run({.patience = 200ms});
+  }
+  EXPECT_EQ(outcomes, (std::map<Outcome, int>{{Outcome::ok, 1}, {Outcome::skipped, 1}}));
+}
+
+TEST_F(EngineTest, ARunWithoutPatienceStillTriesADeviceThatAnotherGaveUpOn) {
+  Engine engine(devices);
+  devices.node_of(hosts[0]).dead = true;
+  ask(engine, hosts[0]);
+  engine.run({.patience = 200ms});
+  devices.node_of(hosts[0]).dead = false;
+  ask(engine, hosts[0], 2);
+  engine.run();
+  EXPECT_EQ(outcomes[Outcome::ok], 2);
+}
+
 TEST_F(EngineTest, GetsThroughHeavyLoss) {
   Engine engine(devices);
   std::mt19937 random(1);
