@@ -5,6 +5,7 @@
 #include <limits>
 #include <nlohmann/json.hpp>
 
+#include "cli/activity.hpp"
 #include "cli/analyze_input.hpp"
 #include "cli/offline_commands.hpp"
 #include "cli/offline_input.hpp"
@@ -134,8 +135,10 @@ Result<std::string> report_path(const Arguments& arguments, const PortAnalysis& 
   if (source == destination) return fail({"--to"}, "this is the same port as --from", "name another");
   const bool given = arguments.has("--routes");
   const std::vector<PortId> path =
-      trace(fabric, given ? std::move(subnet.routes) : balanced_shortest_paths(fabric), source,
-            fabric[destination].lid);
+      trace(fabric,
+            given ? std::move(subnet.routes)
+                  : while_saying("Computing routes", [&] { return balanced_shortest_paths(fabric); }),
+            source, fabric[destination].lid);
   if (path.empty())
     return fail({"--to"}, "no route leads there", "check the topology and the forwarding tables");
 

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 #include <thread>
 
+#include "cli/activity.hpp"
 #include "cli/change.hpp"
 #include "cli/live_commands.hpp"
 #include "cli/output.hpp"
@@ -69,8 +70,10 @@ void print_dry_run(const Outcome& outcome) {
 }
 
 Exit dry_run(const Arguments& arguments, Outcome policy) {
+  std::optional<Activity> activity(std::in_place, "Planning");
   const Reply started = ask("dry-run", std::move(policy));
   if (!started) return started.error();
+  activity->say("Reading the ports");
   while (true) {
     Reply outcome = ask("dry-run-result", *started);
     if (!outcome) return outcome.error();
@@ -78,6 +81,7 @@ Exit dry_run(const Arguments& arguments, Outcome policy) {
       std::this_thread::sleep_for(std::chrono::milliseconds(20));
       continue;
     }
+    activity.reset();
     outcome->erase("ready");
     arguments.json() ? print_json(*outcome) : print_dry_run(*outcome);
     return Exit::fine;

@@ -1,12 +1,12 @@
 #include "cli/change.hpp"
 
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
 #include <thread>
 
+#include "cli/activity.hpp"
 #include "cli/output.hpp"
 #include "formats/text.hpp"
 #include "formats/values.hpp"
@@ -41,23 +41,19 @@ class Headway {
 
 Reply await_ports(Duration patience) {
   using namespace std::chrono_literals;
-  const bool terminal = isatty(STDERR_FILENO) != 0;
   const TimePoint start = std::chrono::steady_clock::now();
   TimePoint moved = start;
   Headway headway;
+  Activity activity("Writing");
   while (true) {
     Reply progress = ask("progress", {});
     if (!progress) return progress;
     const TimePoint now = std::chrono::steady_clock::now();
     if (headway.made(*progress)) moved = now;
-    const bool confirmed = progress->at("confirmed");
-    const bool over = confirmed || nothing_will_be_written(*progress) || now - moved > patience;
-    if (terminal && now - start > 500ms) {
-      const std::string line =
-          fmt::format("Writing: {} of {}", progress->at("done").dump(), progress->at("total").dump());
-      fmt::print(stderr, "\r\033[K{}", over ? "" : line);
-    }
-    if (over) return confirmed ? progress : ask("progress", {{"ports", true}});
+    if (progress->at("confirmed")) return progress;
+    if (nothing_will_be_written(*progress) || now - moved > patience)
+      return ask("progress", {{"ports", true}});
+    activity.say(fmt::format("Writing: {} of {}", progress->at("done").dump(), progress->at("total").dump()));
     // The wait adds at most a fiftieth to the time taken.
     std::this_thread::sleep_for(std::clamp<Duration>((now - start) / 50, 2ms, 100ms));
   }
@@ -85,7 +81,7 @@ Result<Exit> make_change(const Arguments& arguments, const std::string& command,
                          nlohmann::ordered_json fields, bool wait,
                          const std::function<void(const nlohmann::ordered_json&)>& print) {
   IBSHARE_TRY(patience, arguments.as("--timeout", formats::parse_duration, "15s"));
-  Reply reply = ask(command, std::move(fields));
+  Reply reply = while_saying("Planning", [&] { return ask(command, std::move(fields)); });
   if (!reply) return reply.error();
   if (!arguments.json()) {
     for (const std::string warning : reply->value("warnings", Progress::array())) warn({{}, warning, ""});

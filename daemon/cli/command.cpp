@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "cli/activity.hpp"
 #include "fabric/topology.hpp"
 #include "formats/values.hpp"
 
@@ -13,6 +14,7 @@ Result<int> Arguments::integer(const std::string& name, int least, int most, int
 }
 
 Exit complain(const Error& error, Exit code) {
+  Activity::erase_line();
   // So that the two streams keep their order when they go to one place.
   std::fflush(stdout);
   fmt::print(stderr, "{}{}\n", error.where.file.empty() ? "ibshare: " : "", printable(error.text()));

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "cli/activity.hpp"
 #include "cli/output.hpp"
 #include "formats/forwarding_tables.hpp"
 #include "formats/partitions_file.hpp"
@@ -82,6 +83,7 @@ std::vector<Option> planning_options(bool topology_required) {
 }
 
 Result<Subnet> load_subnet(const Arguments& arguments) {
+  Activity activity("Reading the topology");
   IBSHARE_TRY(fabric, formats::read_topology(arguments.text("--topology")));
   Subnet subnet{std::move(fabric)};
   if (!subnet.fabric.assign_missing_lids())
@@ -96,6 +98,7 @@ Result<Subnet> load_subnet(const Arguments& arguments) {
     subnet.partitions = std::move(partitions);
   }
   if (arguments.has("--routes")) {
+    activity.say("Reading the forwarding tables");
     IBSHARE_TRY(routes, formats::read_forwarding_tables(arguments.text("--routes"), subnet.fabric));
     subnet.routes = std::move(routes);
     warn_of_missing_entries(subnet, arguments.text("--routes"));
@@ -137,13 +140,15 @@ Result<PortId> find_host(const policy::HostIndex& index, const Fabric& fabric, s
 
 Result<OfflinePlan> plan_offline(const std::string& policy_file, const Arguments& arguments) {
   IBSHARE_TRY(assumed, assumed_capabilities(arguments));
-  IBSHARE_TRY(policy, policy::read_policy(policy_file));
+  IBSHARE_TRY(policy, while_saying("Reading the policy", [&] { return policy::read_policy(policy_file); }));
   IBSHARE_TRY(subnet, load_subnet(arguments));
   OfflinePlan out{.policy = std::move(policy),
                   .subnet = std::move(subnet),
                   .routes_computed = !arguments.has("--routes"),
                   .assumed = assumed};
+  Activity activity("Computing routes");
   if (out.routes_computed) out.subnet.routes = balanced_shortest_paths(out.subnet.fabric);
+  activity.say("Planning");
   out.subnet.capabilities.assign(out.subnet.fabric.ports().size(), assumed);
   out.members = match_offline(out.policy, out.subnet, arguments);
   IBSHARE_TRY(plan, plan::make_plan(out.policy, out.members, out.subnet));

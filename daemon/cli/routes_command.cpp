@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "cli/activity.hpp"
 #include "cli/offline_commands.hpp"
 #include "cli/offline_input.hpp"
 #include "cli/output.hpp"
@@ -137,9 +138,11 @@ Result<Exit> run_routes(const Arguments& arguments) {
               arguments.has("--policy") ? policy::read_policy(arguments.text("--policy")) : policy::Policy{});
   const Fabric& fabric = subnet.fabric;
   const bool choosing = arguments.has("--objective") || !arguments.has("--routes");
+  std::optional<Activity> activity(std::in_place, "Choosing routes");
   plan::RouteGraph graph(fabric);
   const Routes routes = choosing ? plan::choose_routes(graph, pairs, objective) : std::move(subnet.routes);
 
+  activity->say("Scoring routes");
   RouteReport report(fabric, arguments.has("--pairs") ? std::optional(pairs) : std::nullopt);
   const std::string label = !choosing ? "existing" : objective == plan::Objective::pack ? "pack" : "spread";
   nlohmann::ordered_json json{{"objective", label}};
@@ -158,6 +161,7 @@ Result<Exit> run_routes(const Arguments& arguments) {
     IBSHARE_CHECK(formats::write_file_atomically(arguments.text("--lfts"),
                                                  formats::format_forwarding_tables(fabric, routes)));
   }
+  activity.reset();
   if (arguments.has("--count") || arguments.has("--list"))
     report_candidates(arguments, graph, routes, pairs, json);
   if (arguments.json()) {

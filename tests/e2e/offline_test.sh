@@ -82,3 +82,15 @@ sed -i '/^0x0020/d' packed.lfts
 exits 1 "no route for 31 pairs" routes --topology tree.topo --routes packed.lfts
 echo 'node001 nobody' >bad.pairs
 exits 2 "bad.pairs:1: no host port is called 'nobody'" routes --topology tree.topo --pairs bad.pairs
+
+echo "Progress"
+mkfifo slow.topo
+# with_slow_topology COMMAND...: the topology arrives only after a second and a half
+with_slow_topology() {
+  background feeder.log bash -c '{ sleep 1.5; cat tree.topo; } >slow.topo'
+  "$@" </dev/null >progress.log 2>&1
+}
+with_slow_topology env TERM=xterm script -qec 'ibshare check policy.yaml --topology slow.topo' /dev/null
+grep -q $'Reading the topology ([0-9.]* s)\r\e\\[K' progress.log || fail "no progress on a terminal"
+with_slow_topology ibshare check policy.yaml --topology slow.topo
+! grep -q 'Reading the topology' progress.log || fail "progress in a file"
