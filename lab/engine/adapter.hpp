@@ -85,6 +85,7 @@ struct SendQueue {
 // The sending side of a host port.
 struct Adapter {
   std::vector<SendQueue> queues;
+  std::uint32_t last_sender = 0;  // a guess at the next, for prefetching
   Throttling cc;
   std::vector<std::uint32_t> qps;
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <cstdint>
 
 #include "lab/engine/hardware.hpp"
@@ -8,6 +9,12 @@
 namespace ibshare::lab {
 
 using LaneMask = std::uint32_t;
+
+// Calls `visit` with each lane in a mask.
+template <class Visit>
+[[gnu::always_inline]] inline void for_each_lane(LaneMask mask, Visit&& visit) {
+  for (; mask != 0; mask &= mask - 1) visit(std::countr_zero(mask));
+}
 
 struct ArbiterEntry {
   std::uint8_t lane = 0;
@@ -25,10 +32,11 @@ class ArbiterTable {
   void program(const ArbiterEntries& entries) {
     entries_ = entries;
     lanes_ = 0;
+    entries_of_ = {};
     for (std::uint8_t i = 0; i < arbiter_entries; ++i) {
-      if (entries[i].weight == 0) continue;
+      if (entries[i].weight == 0 || entries[i].lane >= max_lanes) continue;
       lanes_ |= 1U << entries[i].lane;
-      last_ = i;
+      entries_of_[entries[i].lane] |= 1U << i;
     }
   }
   [[nodiscard]] const ArbiterEntries& entries() const { return entries_; }
@@ -36,26 +44,41 @@ class ArbiterTable {
   [[nodiscard]] LaneMask lanes() const { return lanes_; }
 
   // `ready` must hold one of lanes(). An entry whose lane is not ready forfeits the rest of its turn.
-  int choose(LaneMask ready, ArbiterKind kind) {
+  [[gnu::always_inline]] int choose(LaneMask ready, ArbiterKind kind) {
+    if (balance_ > 0 && (ready >> entries_[at_].lane & 1) != 0) return entries_[at_].lane;
+    if (kind == ArbiterKind::deficit) return choose_repaying(ready);
+    unsigned candidates = 0;
+    for_each_lane(ready, [&](int lane) { candidates |= entries_of_[lane]; });
+    const unsigned from = at_ + 1U;
+    const unsigned at =
+        (from + std::countr_zero((candidates << arbiter_entries | candidates) >> from)) % arbiter_entries;
+    at_ = static_cast<std::uint8_t>(at);
+    balance_ = entries_[at].weight;
+    return entries_[at].lane;
+  }
+  void charge(int bytes) { balance_ = static_cast<std::int16_t>(balance_ - blocks(bytes)); }
+
+ private:
+  // Each turn, used or not, pays towards what the entry has overdrawn.
+  int choose_repaying(LaneMask ready) {
     unsigned at = at_;
-    int balance = balance_[at];
-    while (balance <= 0 || (ready >> entries_[at].lane & 1) == 0) {
-      balance_[at] = static_cast<std::int16_t>(kind == ArbiterKind::deficit ? std::min(balance, 0) : 0);
-      at = at >= last_ ? 0 : at + 1;
-      balance = balance_[at] + entries_[at].weight;
-    }
-    balance_[at] = static_cast<std::int16_t>(balance);
+    int balance = balance_;
+    do {
+      overdrawn_[at] = static_cast<std::uint8_t>(std::max(-balance, 0));
+      at = (at + 1) % arbiter_entries;
+      balance = entries_[at].weight - overdrawn_[at];
+    } while (balance <= 0 || (ready >> entries_[at].lane & 1) == 0);
+    balance_ = static_cast<std::int16_t>(balance);
     at_ = static_cast<std::uint8_t>(at);
     return entries_[at].lane;
   }
-  void charge(int bytes) { balance_[at_] = static_cast<std::int16_t>(balance_[at_] - blocks(bytes)); }
 
- private:
-  ArbiterEntries entries_{};
-  std::array<std::int16_t, arbiter_entries> balance_{};
-  std::uint16_t lanes_ = 0;
+  std::int16_t balance_ = 0;  // of the entry whose turn it is
+  std::uint8_t lanes_ = 0;
   std::uint8_t at_ = arbiter_entries - 1;
-  std::uint8_t last_ = 0;  // with weight
+  std::array<std::uint8_t, max_lanes> entries_of_{};  // a bit for each of the lane's entries with weight
+  ArbiterEntries entries_{};
+  std::array<std::uint8_t, arbiter_entries> overdrawn_{};  // less than a packet
 };
 
 // An output port's choice among its lanes.
@@ -68,9 +91,10 @@ class Arbiter {
   [[nodiscard]] LaneMask lanes() const { return high.lanes() | low.lanes(); }
 
   // Picks among `ready`, which must hold one of lanes(), and charges for that lane's packet.
-  int grant(LaneMask ready, const std::array<int, max_lanes>& bytes, ArbiterKind kind) {
-    const bool high_spent = high_limit != 255 && high_bytes_ > high_limit * 4096;
-    const bool use_high = (ready & high.lanes()) != 0 && !(high_spent && (ready & low.lanes()) != 0);
+  template <class Sizes>
+  [[gnu::always_inline]] int grant(LaneMask ready, const Sizes& bytes, ArbiterKind kind) {
+    const auto high_spent = [&] { return high_limit != 255 && high_bytes_ > high_limit * 4096; };
+    const bool use_high = (ready & high.lanes()) != 0 && !((ready & low.lanes()) != 0 && high_spent());
     ArbiterTable& table = use_high ? high : low;
     const int lane = table.choose(ready, kind);
     table.charge(bytes[lane]);

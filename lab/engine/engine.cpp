@@ -111,6 +111,7 @@ void Engine::set_lane_map(PortId out, std::optional<unsigned> input, LaneMap map
     port.lane_map_by_input.resize(fabric()[port.node].port_count + 1U, port.lane_map);
     port.lane_map_by_input[*input] = map;
   }
+  port.maps_differ = !port.lane_map_by_input.empty();
   nudge(out);
 }
 

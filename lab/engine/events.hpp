@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <memory>
 #include <queue>
 #include <tuple>
+#include <utility>
+#include <vector>
 
 #include "lab/engine/hardware.hpp"
-#include "lab/engine/pool.hpp"
 
 namespace ibshare::lab {
 
@@ -31,6 +33,8 @@ struct Event {
 // in the order scheduled. They keep their exact times, so rates carry no rounding error.
 class EventQueue {
  public:
+  EventQueue();
+
   [[gnu::always_inline]] void schedule(const Event& event) {
     const std::int64_t slot = std::max(event.at >> slot_shift, current_);
     if (slot - current_ >= slot_count) [[unlikely]] {
@@ -38,63 +42,63 @@ class EventQueue {
       return;
     }
     const auto index = static_cast<std::size_t>(slot) % slot_count;
-    Fifo& chunks = slots_[index];
-    if (chunks.empty() || pool_[chunks.tail].count == Chunk::capacity) {
-      const std::uint32_t id = pool_.allocate();
-      pool_[id].count = 0;
-      pool_.push(chunks, id);
+    Bucket* bucket = slots_[index];
+    if (bucket == nullptr) {
+      slots_[index] = bucket = std::exchange(spare_, spare_->next);
+      occupied_[index / 64] |= std::uint64_t{1} << (index % 64);
+    } else if (bucket->end == bucket->limit) [[unlikely]] {
+      bucket->widen();
     }
-    Chunk& chunk = pool_[chunks.tail];
     // Field by field: a wide copy of an event that was just put together stalls the processor.
-    Event& stored = chunk.events[chunk.count++];
+    Event& stored = *bucket->end++;
     stored.at = event.at;
     stored.port = event.port;
     stored.item = event.item;
     stored.kind = event.kind;
     stored.lane = event.lane;
-    occupied_[index / 64] |= std::uint64_t{1} << (index % 64);
-    occupied_words_ |= std::uint64_t{1} << (index / 64);
   }
 
-  // Hands over every event in the slots that end by `end`. The handler may schedule more. In a crowded slot
-  // `foresee` is shown each event three times before its turn, with stages 0, 1 and 2.
+  // Hands over every event in the slots that end by `end`. The handler may schedule more, which may move the
+  // event. In a crowded slot `foresee` is shown events four times before their turn, with stages 0 to 3.
   template <class Handler, class Foresee>
   void run_until(Picos end, Handler&& handle, Foresee&& foresee) {
     const std::int64_t last = end >> slot_shift;
-    while (current_ < last) {
+    while (advance(last)) {
       const auto index = static_cast<std::size_t>(current_) % slot_count;
-      while (!slots_[index].empty()) {
-        const std::size_t count = gather(slots_[index]);
-        for (std::size_t i = 0; i < count; ++i) {
-          if (i + stride < count) [[unlikely]] {
-            if (i + 3 * stride < count) foresee(batch_[i + 3 * stride], 0);
-            if (i + 2 * stride < count) foresee(batch_[i + 2 * stride], 1);
-            foresee(batch_[i + stride], 2);
-          }
-          handle(batch_[i]);
+      Bucket& bucket = *slots_[index];
+      do {
+        const Event* event = bucket.first++;
+        if (bucket.end - event > 4 * stride) [[unlikely]] {
+          foresee(event[4 * stride], 0);
+          foresee(event[3 * stride], 1);
+          foresee(event[2 * stride], 2);
+          foresee(event[stride], 3);
         }
-      }
-      occupied_[index / 64] &= ~(std::uint64_t{1} << (index % 64));
-      if (occupied_[index / 64] == 0) occupied_words_ &= ~(std::uint64_t{1} << (index / 64));
-      current_ = std::min({next_occupied(index), first_far_, last});
-      if (first_far_ - current_ < slot_count) [[unlikely]] {
-        admit_far();
-      }
+        handle(*event);
+      } while (bucket.first != bucket.end);
+      bucket.first = bucket.end = bucket.events.data();
+      bucket.next = std::exchange(spare_, &bucket);
+      slots_[index] = nullptr;
+      occupied_[index / 64] ^= std::uint64_t{1} << (index % 64);
     }
   }
 
-  [[nodiscard]] bool empty() const { return occupied_words_ == 0 && far_.empty(); }
+  [[nodiscard]] bool empty() const { return next_occupied() == never && far_.empty(); }
 
  private:
-  static constexpr std::size_t stride = 2;  // events between stages: about the time of a cache miss
+  static constexpr std::ptrdiff_t stride = 3;  // events between stages: about the time of a cache miss
   static constexpr int slot_shift = 12;
   static constexpr std::int64_t slot_count = 64 * 64;
 
-  struct Chunk {
-    static constexpr std::uint32_t capacity = 13;  // five cache lines
-    std::uint32_t next = nil;
-    std::uint32_t count = 0;
-    std::array<Event, capacity> events;
+  // One slot's events. The bucket freed last is used next, so the few in use stay in cache.
+  struct Bucket {
+    Event* first = nullptr;  // of those not yet handed over
+    Event* end = nullptr;
+    Event* limit = nullptr;
+    Bucket* next = nullptr;  // among the spare ones
+    std::vector<Event> events;
+
+    void widen();
   };
 
   struct Far {
@@ -105,44 +109,32 @@ class EventQueue {
     }
   };
 
-  [[nodiscard]] std::int64_t next_occupied(std::size_t index) const {
-    const std::size_t word = index / 64;
-    if (const std::uint64_t rest = occupied_[word] >> (index % 64)) return current_ + std::countr_zero(rest);
-    if (occupied_words_ == 0) return never;
-    const std::size_t ahead = std::countr_zero(std::rotr(occupied_words_, static_cast<int>(word + 1))) + 1;
-    const std::size_t distance = ahead * 64 + std::countr_zero(occupied_[(word + ahead) % 64]) - index % 64;
-    return current_ + static_cast<std::int64_t>(distance);
-  }
-
-  // Empties a slot into the batch, and returns how many events it held.
-  std::size_t gather(Fifo& chunks) {
-    std::size_t count = 0;
-    while (!chunks.empty()) {
-      const std::uint32_t id = pool_.pop(chunks);
-      const Chunk& chunk = pool_[id];
-      if (count + Chunk::capacity > batch_.size()) [[unlikely]] {
-        widen_batch();
-      }
-      batch_[count++] = chunk.events[0];
-      for (std::uint32_t i = 1; i < chunk.count; ++i) batch_[count++] = chunk.events[i];
-      pool_.release(id);
+  // Moves on to the next slot with events. If there is none before `last`, moves there and returns false.
+  [[gnu::always_inline]] bool advance(std::int64_t last) {
+    const auto index = static_cast<std::size_t>(current_) % slot_count;
+    const std::uint64_t here = occupied_[index / 64] >> (index % 64);
+    const std::uint64_t ahead = occupied_[(index / 64 + 1) % 64] << 1 << (63 - index % 64);
+    const std::uint64_t window = here | ahead;
+    const std::int64_t next = current_ + std::countr_zero(window);
+    if (window == 0 || next >= last || first_far_ - next < slot_count) [[unlikely]] {
+      return advance_far(last);
     }
-    return count;
+    current_ = next;
+    return true;
   }
 
   // Rare, and kept out of the event loop's code.
-  void widen_batch();
+  bool advance_far(std::int64_t last);
+  [[nodiscard]] std::int64_t next_occupied() const;
   void defer(Picos at, PortId port, std::uint32_t item, EventKind kind, std::uint8_t lane);
-  void admit_far();
 
-  Pool<Chunk> pool_;
-  std::vector<Event> batch_;
-  std::array<Fifo, slot_count> slots_{};
-  std::array<std::uint64_t, 64> occupied_{};
-  std::uint64_t occupied_words_ = 0;
   std::int64_t current_ = 0;
-  std::priority_queue<Far> far_;
   std::int64_t first_far_ = never;  // its slot
+  Bucket* spare_ = nullptr;
+  std::array<std::uint64_t, 64> occupied_{};
+  std::array<Bucket*, slot_count> slots_{};
+  std::unique_ptr<std::array<Bucket, slot_count>> buckets_;
+  std::priority_queue<Far> far_;
   std::uint64_t far_count_ = 0;
 };
 

@@ -7,9 +7,12 @@ namespace {
 // Today's switch: virtual output queues, and FECN marks where a queue is long.
 class InfinibandSwitch : public OutputQueues, public SwitchHooks {
  public:
+  // Such a packet meets no queue, and is never marked.
+  static constexpr bool passes_through = true;
+
   explicit InfinibandSwitch(Network& network) : OutputQueues(network), network_(network) {}
 
-  void departing(PortId out, int lane, PacketId id) {
+  [[gnu::always_inline]] void departing(PortId out, int lane, PacketId id) {
     const PortState& port = network_.ports[out];
     if (!port.on_switch) return;
     SwitchState& node = network_.switches[port.node];
@@ -17,7 +20,7 @@ class InfinibandSwitch : public OutputQueues, public SwitchHooks {
     if (marking.threshold == 0) return;
     if (queued_bytes(out, lane) <= network_.hardware.buffer_bytes / 16 * (16 - marking.threshold)) return;
     // A victim's credits come back a packet at a time, so it has just spent its last.
-    const bool root = port.lanes[lane].credits >= blocks(max_mtu_bytes + packet_overhead_bytes);
+    const bool root = port.lanes[lane].credits >= blocks(full_packet_bytes);
     if (!root && !marking.victim_mask[port.number]) return;
     DataPacket& packet = network_.packets[id];
     if (blocks(packet.bytes) < marking.packet_blocks) return;

@@ -42,14 +42,17 @@ Network::Network(Fabric topology, Routes tables, Hardware silicon, std::uint64_t
     port.lid = cabled.lid;
     port.up = cabled.linked();
     port.on_switch = fabric[cabled.node].is_switch();
-    port.byte_time = byte_time_at(cabled.link.gbps());
+    port.byte_time = static_cast<std::int32_t>(byte_time_at(cabled.link.gbps()));
     const NodeId far_node = cabled.linked() ? fabric[cabled.peer].node : cabled.node;
     port.lane_count =
         static_cast<std::uint8_t>(std::min(hardware.lanes_of(cabled.node), hardware.lanes_of(far_node)));
     for (LaneState& lane : port.lanes) lane.credits = hardware.buffer_bytes / block_bytes;
     power_on(port);
   }
-  for (const auto& [id, rate] : hardware.drain) ports[id].drain_byte_time = byte_time_at(rate);
+  for (const auto& [id, rate] : hardware.drain) {
+    ports[id].drains = true;
+    ports[id].drain_byte_time = byte_time_at(rate);
+  }
 }
 
 Adapter& Network::adapter(PortId id) {

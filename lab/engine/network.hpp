@@ -7,12 +7,13 @@
 #include "lab/engine/adapter.hpp"
 #include "lab/engine/arbiter.hpp"
 #include "lab/engine/events.hpp"
+#include "lab/engine/pool.hpp"
 
 namespace ibshare::lab {
 
 using PacketId = std::uint32_t;
 
-struct DataPacket {
+struct alignas(32) DataPacket {
   std::uint32_t next = nil;
   std::uint32_t qp = 0;
   std::uint32_t sequence = 0;
@@ -30,44 +31,54 @@ struct LaneState {
   int held = 0;     // bytes in this end's input buffer
   int peak_held = 0;
   int passed = 0;  // bytes that other lanes have sent while this one was ready
-  int worst_passed = 0;
 };
 
 // On a large fabric the engine's time goes into cache misses, so what a hop needs shares few lines.
 struct alignas(64) PortState {
   Picos free_at = 0;  // the end of the last packet sent
   Picos wake_at = never;
-  std::int64_t byte_time = 0;  // in 1/1024 ps, since FDR's is not whole
   LaneMap lane_map;
   std::unique_ptr<Adapter> adapter;  // made on first use
+  std::int32_t byte_time = 0;        // in 1/1024 ps, since FDR's is not whole
   PortId peer = no_port;
   NodeId node{};
   LaneMask starved = 0;  // lanes with a packet and too few credits
   bool stalled = false;  // some lane is starved and nothing is being sent
   bool up = false;
   bool on_switch = false;
+  bool maps_differ = false;  // so that lane_map_by_input holds
+  bool drains = false;       // slower than its link, at drain_byte_time
   std::uint8_t number = 0;
   std::uint8_t port_count = 0;  // of its node
   std::uint8_t lane_count = 1;
   Lid lid{};
 
-  alignas(64) Traffic traffic;
+  alignas(64) std::array<LaneState, max_lanes> lanes{};
+  Arbiter arbiter;
+  Traffic traffic;
+
   Picos starved_since = 0;
   Picos drained_at = 0;
+  std::int64_t drain_byte_time = 0;
+  std::vector<LaneMap> lane_map_by_input;
+  std::array<int, max_lanes> worst_passed{};
 
-  alignas(64) std::vector<LaneMap> lane_map_by_input;  // empty while all inputs use lane_map
-  std::int64_t drain_byte_time = 0;                    // 0 takes packets as fast as they come
-  std::array<LaneState, max_lanes> lanes{};
-  Arbiter arbiter;
-
-  [[gnu::always_inline]] void prefetch() const {
+  [[gnu::always_inline]] void prefetch_credits() const {
     __builtin_prefetch(this);
-    __builtin_prefetch(&traffic);
-    __builtin_prefetch(&lane_map_by_input);
+    __builtin_prefetch(&lanes);
   }
-  [[nodiscard]] Picos time_of(int bytes) const { return (bytes * byte_time + 1023) >> 10; }
+  [[gnu::always_inline]] void prefetch_to_receive() const {
+    prefetch_credits();
+    __builtin_prefetch(&traffic);
+  }
+  [[gnu::always_inline]] void prefetch_to_send(Sl sl = {}) const {
+    prefetch_to_receive();
+    __builtin_prefetch(&arbiter);
+    __builtin_prefetch(&traffic.xmit_bytes_by_sl[raw(sl)]);
+  }
+  [[nodiscard]] Picos time_of(int bytes) const { return (Picos{bytes} * byte_time + 1023) >> 10; }
   [[nodiscard]] const LaneMap& lane_map_from(std::size_t input) const {
-    return lane_map_by_input.empty() ? lane_map : lane_map_by_input[input];
+    return maps_differ ? lane_map_by_input[input] : lane_map;
   }
 };
 
@@ -84,12 +95,6 @@ struct Totals {
   std::uint64_t marked = 0;
   std::uint64_t hops = 0;
 };
-
-// Calls `visit` with each lane in a mask.
-template <class Visit>
-[[gnu::always_inline]] inline void for_each_lane(LaneMask mask, Visit&& visit) {
-  for (; mask != 0; mask &= mask - 1) visit(std::countr_zero(mask));
-}
 
 // The state that every switch model shares.
 struct Network {

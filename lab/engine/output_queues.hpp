@@ -12,7 +12,7 @@ class OutputQueues {
     outputs_.resize(network.ports.size());
   }
 
-  void accept(PortId in, PortId out, int lane, PacketId packet) {
+  [[gnu::always_inline]] void accept(PortId in, PortId out, int lane, PacketId packet) {
     Output& output = outputs_[out];
     LaneQueues& queues = output.lanes[lane];
     queues.bytes += net_.packets[packet].bytes;

@@ -66,9 +66,9 @@ struct Traffic {
   std::uint64_t xmit_packets = 0;
   std::uint64_t rcv_bytes = 0;
   std::uint64_t rcv_packets = 0;
+  std::array<std::uint64_t, sl_count> xmit_bytes_by_sl{};
   std::uint64_t discards = 0;
   std::uint64_t wait = 0;  // picoseconds with data queued and nothing sent, for lack of credits
-  std::array<std::uint64_t, sl_count> xmit_bytes_by_sl{};
   std::array<std::uint64_t, max_lanes> lane_wait{};  // picoseconds with data queued and too few credits
 };
 

@@ -14,7 +14,7 @@ class Simulation final : public Simulator {
 
   void run_until(Picos end) override {
     net_.events.run_until(
-        end, [this](const Event& event) { handle(event); },
+        end, [this](const Event& event) __attribute__((always_inline)) { handle(event); },
         [this](const Event& event, int stage) __attribute__((always_inline)) { foresee(event, stage); });
     net_.now = end;
   }
@@ -24,8 +24,13 @@ class Simulation final : public Simulator {
   // A rate-limited application buffers this much while it is held back, and then catches up.
   static constexpr Picos backlog = 1'000'000'000;
   using Sizes = std::array<int, max_lanes>;
+  struct SameSize {
+    int bytes;
+    int operator[](int /*lane*/) const { return bytes; }
+  };
 
-  void handle(const Event& event) {
+  // By value, since scheduling may move the original.
+  [[gnu::always_inline]] void handle(Event event) {
     net_.now = event.at;
     if (event.kind == EventKind::arrival) {
       arrive(event.port, event.lane, event.item);
@@ -56,43 +61,67 @@ class Simulation final : public Simulator {
   [[gnu::always_inline]] void foresee_send(PortId id, int stage) const {
     const PortState& port = net_.ports[id];
     if (stage == 0) {
-      port.prefetch();
-      __builtin_prefetch(&port.arbiter);
+      port.prefetch_to_send();
       model_.prefetch(id);
     } else if (port.adapter) {
-      __builtin_prefetch(stage == 1 ? static_cast<const void*>(port.adapter.get())
-                                    : port.adapter->queues.data());
-    } else if (const LaneMask lanes = model_.waiting(id); lanes != 0) {
+      foresee_injection(*port.adapter, stage);
+    } else if (const LaneMask lanes = model_.waiting(id); lanes != 0 && stage < 3) {
       const DataPacket& packet = net_.packets[model_.head(id, std::countr_zero(lanes))];
       __builtin_prefetch(stage == 1 ? static_cast<const void*>(&packet) : &net_.ports[packet.buffer].lanes);
+    }
+  }
+
+  [[gnu::always_inline]] void foresee_injection(const Adapter& adapter, int stage) const {
+    if (stage == 1) {
+      __builtin_prefetch(&adapter);
+      __builtin_prefetch(&adapter.cc.table);
+      return;
+    }
+    if (adapter.queues.empty()) return;
+    const QueuePair& qp = net_.qps[adapter.last_sender];
+    if (stage == 2) {
+      __builtin_prefetch(adapter.queues.data());
+      __builtin_prefetch(&adapter.queues.front().turns);
+      __builtin_prefetch(&qp);
+      __builtin_prefetch(&qp.bytes);
+      __builtin_prefetch(&qp.expected);
+    } else {
+      __builtin_prefetch(adapter.queues.front().turns.data());
+      __builtin_prefetch(&net_.ports[qp.flow.to]);
     }
   }
 
   [[gnu::always_inline]] void foresee_arrival(PortId id, const DataPacket& packet, int stage) const {
     const PortState& port = net_.ports[id];
     if (stage == 0) {
-      port.prefetch();
+      port.prefetch_to_receive();
       __builtin_prefetch(&packet);
       return;
     }
+    if (stage == 3) return;
     const std::vector<std::uint8_t>& table = net_.routes.tables[port.node];
-    const bool routed = raw(packet.destination) < table.size();
     if (stage == 1) {
-      if (packet.creditor != no_port) net_.ports[packet.creditor].prefetch();
-      if (routed) __builtin_prefetch(&table[raw(packet.destination)]);
-    } else if (!routed) {
+      if (packet.creditor != no_port) net_.ports[packet.creditor].prefetch_credits();
+      if (port.on_switch && raw(packet.destination) < table.size())
+        __builtin_prefetch(&table[raw(packet.destination)]);
+    } else if (!port.on_switch) {
       __builtin_prefetch(&net_.qps[packet.qp].flow);
       __builtin_prefetch(&net_.qps[packet.qp].expected);
-    } else if (const unsigned number = table[raw(packet.destination)]; number <= port.port_count) {
+      net_.ports[port.peer].prefetch_credits();
+    } else if (const unsigned number = exit_number(port, packet); number <= port.port_count) {
       const PortId out{raw(id) - port.number + number};
-      net_.ports[out].prefetch();
-      __builtin_prefetch(&net_.ports[out].arbiter);
+      net_.ports[out].prefetch_to_send(packet.sl);
       model_.prefetch(out);
     }
   }
 
+  [[nodiscard]] unsigned exit_number(const PortState& input, const DataPacket& packet) const {
+    const std::vector<std::uint8_t>& table = net_.routes.tables[input.node];
+    return raw(packet.destination) < table.size() ? table[raw(packet.destination)] : no_route;
+  }
+
   // Something has changed that may let the port send.
-  void kick(PortId id, PortState& port) {
+  [[gnu::always_inline]] void kick(PortId id, PortState& port) {
     if (port.wake_at <= port.free_at) return;
     if (net_.now < port.free_at) {
       net_.wake(id, port.free_at);
@@ -101,7 +130,7 @@ class Simulation final : public Simulator {
     }
   }
 
-  void send(PortId id, PortState& port) {
+  [[gnu::always_inline]] void send(PortId id, PortState& port) {
     const Picos allowed = std::max(port.free_at, model_.gate(id));
     if (allowed > net_.now) {
       net_.wake(id, allowed);
@@ -118,8 +147,32 @@ class Simulation final : public Simulator {
     if ((port.starved >> lane & 1) != 0) kick(id, port);
   }
 
+  // Whether the port is idle, and a packet on this lane would go without waiting. One with packets queued has
+  // a wake-up due, or is starved, or has given their lanes no weight.
+  [[nodiscard]] bool takes_at_once(const PortState& port, int lane, int bytes) const {
+    return port.wake_at == never && port.free_at <= net_.now && port.starved == 0 &&
+           may_send(port, lane, bytes);
+  }
+
+  [[nodiscard]] static bool may_send(const PortState& port, int lane, int bytes) {
+    return port.lanes[lane].credits >= blocks(bytes) &&
+           (port.lane_count == 1 || (port.arbiter.lanes() >> lane & 1) != 0);
+  }
+
+  // The arbiter's position and balance move even when there is no choice.
+  [[gnu::always_inline]] void grant_alone(PortState& port, int lane, int bytes) {
+    if (port.lane_count == 1) return;
+    port.arbiter.grant(1U << lane, SameSize{bytes}, net_.hardware.arbiter);
+    port.lanes[lane].passed = 0;
+  }
+
   // The lane that sends next among those that offer a packet, or -1.
   [[gnu::always_inline]] int arbitrate(PortState& port, LaneMask offered, const Sizes& bytes) {
+    if (const int lane = std::countr_zero(offered); offered != 0 && (offered & (offered - 1)) == 0 &&
+                                                    port.starved == 0 && may_send(port, lane, bytes[lane])) {
+      grant_alone(port, lane, bytes[lane]);
+      return lane;
+    }
     LaneMask starved = 0;
     for_each_lane(offered, [&](int lane) {
       if (port.lanes[lane].credits < blocks(bytes[lane])) starved |= 1U << lane;
@@ -136,13 +189,13 @@ class Simulation final : public Simulator {
     for_each_lane(ready & ~(1U << chosen), [&](int other) {
       LaneState& lane = port.lanes[other];
       lane.passed = std::min(lane.passed + bytes[chosen], 1 << 30);
-      lane.worst_passed = std::max(lane.worst_passed, lane.passed);
+      port.worst_passed[other] = std::max(port.worst_passed[other], lane.passed);
     });
     port.lanes[chosen].passed = 0;
     return chosen;
   }
 
-  void forward(PortId id, PortState& port) {
+  [[gnu::noinline]] void forward(PortId id, PortState& port) {
     const LaneMask offered = model_.waiting(id);
     Sizes bytes{};
     for_each_lane(offered, [&](int lane) { bytes[lane] = net_.packets[model_.head(id, lane)].bytes; });
@@ -151,7 +204,8 @@ class Simulation final : public Simulator {
     const PacketId taken = model_.take(id, lane);
     const DataPacket& packet = net_.packets[taken];
     net_.ports[packet.buffer].lanes[packet.buffer_lane].held -= packet.bytes;
-    transmit(id, port, lane, taken);
+    transmit(port, lane, taken);
+    model_.departing(id, lane, taken);
     if (model_.waiting(id) != 0) net_.wake(id, port.free_at);
   }
 
@@ -169,7 +223,7 @@ class Simulation final : public Simulator {
     return false;
   }
 
-  void inject(PortId id, PortState& port) {
+  [[gnu::noinline]] void inject(PortId id, PortState& port) {
     if (!port.adapter) return;
     Adapter& adapter = *port.adapter;
     std::array<SendQueue*, max_lanes> first;
@@ -197,6 +251,7 @@ class Simulation final : public Simulator {
   void emit(PortId id, PortState& port, int lane, SendQueue& queue) {
     const std::uint32_t index = queue.turns[0].qp;
     QueuePair& qp = net_.qps[index];
+    port.adapter->last_sender = index;
     const PacketId packet = net_.packets.allocate();
     net_.packets[packet] = {.qp = index,
                             .sequence = qp.sent++,
@@ -204,7 +259,8 @@ class Simulation final : public Simulator {
                             .bytes = static_cast<std::uint16_t>(qp.bytes),
                             .sl = queue.sl};
     ++net_.totals.injected;
-    transmit(id, port, lane, packet);
+    transmit(port, lane, packet);
+    model_.departing(id, lane, packet);
 
     qp.due = std::max(qp.due, net_.now - backlog) + qp.spacing;
     Picos turn = std::max(qp.due, port.free_at);
@@ -221,14 +277,13 @@ class Simulation final : public Simulator {
     queue.postpone(turn);
   }
 
-  void transmit(PortId id, PortState& port, int lane, PacketId sent) {
+  [[gnu::always_inline]] void transmit(PortState& port, int lane, PacketId sent) {
     const DataPacket& packet = net_.packets[sent];
     port.lanes[lane].credits -= blocks(packet.bytes);
     port.free_at = net_.now + port.time_of(packet.bytes);
     port.traffic.xmit_bytes += packet.bytes;
     port.traffic.xmit_bytes_by_sl[raw(packet.sl)] += packet.bytes;
     ++port.traffic.xmit_packets;
-    model_.departing(id, lane, sent);
     net_.events.schedule({.at = port.free_at + link_delay_,
                           .port = port.peer,
                           .item = sent,
@@ -258,15 +313,18 @@ class Simulation final : public Simulator {
 
   void route(PortId in, PortState& input, PacketId id) {
     const DataPacket& packet = net_.packets[id];
-    const std::vector<std::uint8_t>& table = net_.routes.tables[input.node];
-    const unsigned number =
-        raw(packet.destination) < table.size() ? table[raw(packet.destination)] : no_route;
+    const unsigned number = exit_number(input, packet);
     if (number > input.port_count || !input.up) return drop(input, id);
     const PortId out{raw(in) - input.number + number};
     PortState& output = net_.ports[out];
     const int lane = output.lane_map_from(input.number).lane(raw(packet.sl));
     if (!output.up || lane >= output.lane_count) return drop(output, id);
     LaneState& buffer = input.lanes[packet.buffer_lane];
+    if (Model::passes_through && takes_at_once(output, lane, packet.bytes)) {
+      buffer.peak_held = std::max(buffer.peak_held, buffer.held + packet.bytes);
+      grant_alone(output, lane, packet.bytes);
+      return transmit(output, lane, id);
+    }
     buffer.held += packet.bytes;
     buffer.peak_held = std::max(buffer.peak_held, buffer.held);
     model_.accept(in, out, lane, id);
@@ -303,7 +361,7 @@ class Simulation final : public Simulator {
       net_.events.schedule(
           {.at = net_.now + picos(net_.hardware.becn_delay), .item = packet.qp, .kind = EventKind::becn});
     }
-    if (port.drain_byte_time != 0) {
+    if (port.drains) {
       port.drained_at = std::max(port.drained_at, net_.now) + (packet.bytes * port.drain_byte_time >> 10);
       return retire(id, port.drained_at);
     }

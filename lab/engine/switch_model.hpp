@@ -24,6 +24,9 @@ class Simulator {
 //
 // It inherits these hooks and hides those that it needs.
 struct SwitchHooks {
+  // True if the model need not hear of a packet that finds its output idle: no accept(), take() or
+  // departing().
+  static constexpr bool passes_through = false;
   // The earliest that a host or switch port may start a packet. After `never`, the model must wake the port.
   static Picos gate(PortId /*out*/) { return 0; }
   // The same for one queue pair, whose turn the model must restore after `never`.

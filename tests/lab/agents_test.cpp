@@ -73,7 +73,7 @@ TEST_F(AgentsTest, OneStuckPortPinsTheAllPortsSum) {
 }
 
 TEST_F(AgentsTest, OptionalCountersAreOffUnlessSet) {
-  const auto source = [](PortId) { return Traffic{.wait = 44'000, .xmit_bytes_by_sl = {0, 0, 40}}; };
+  const auto source = [](PortId) { return Traffic{.xmit_bytes_by_sl = {0, 0, 40}, .wait = 44'000}; };
   Agents plain(bench.engine, {}, {}, 1, source);
   EXPECT_EQ(number_at(plain.answer(host, counters_get(0x36, 1)), 4, 2), 0xc);
   EXPECT_EQ(number_at(plain.answer(host, counters_get(0x1d, 1)), 232, 8), 0);

@@ -67,8 +67,8 @@ TEST(Engine, ReportsALanesWorstWait) {
   bench.flow("l01", "r01", {.sl = Sl{1}});
   bench.flow("l02", "r02", {.sl = Sl{2}});
   bench.rates(1ms);
-  EXPECT_EQ(bench.engine.port(bench.port("sw-l")).lanes[1].worst_passed, 3 * 4122);
-  EXPECT_EQ(bench.engine.port(bench.port("sw-l")).lanes[2].worst_passed, 4122);
+  EXPECT_EQ(bench.engine.port(bench.port("sw-l")).worst_passed[1], 3 * 4122);
+  EXPECT_EQ(bench.engine.port(bench.port("sw-l")).worst_passed[2], 4122);
 }
 
 TEST(Engine, Vl15DropsOnlyItsInputsPackets) {

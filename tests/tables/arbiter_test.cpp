@@ -100,8 +100,8 @@ TEST(Arbiter, AgreesWithThePacketEngineOn200RandomTables) {
         worst_difference = std::max(worst_difference, std::abs(rates[lane] - 100 * service[lane].share));
         if (!service[lane].max_wait_bytes) continue;
         const PortId trunk = busy.port("sw-l");
-        const int wait = std::max(busy.engine.port(trunk).lanes[lane].worst_passed,
-                                  pausing.engine.port(trunk).lanes[lane].worst_passed);
+        const int wait = std::max(busy.engine.port(trunk).worst_passed[lane],
+                                  pausing.engine.port(trunk).worst_passed[lane]);
         EXPECT_LE(wait, *service[lane].max_wait_bytes) << "lane " << lane;
         ++bounds;
         bounds_reached += wait == *service[lane].max_wait_bytes ? 1 : 0;
