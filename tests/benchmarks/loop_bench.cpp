@@ -22,9 +22,13 @@ using namespace std::chrono_literals;
 
 constexpr Duration period = 500ms;
 
-Subnet tree_of(std::int64_t hosts) {
+const Subnet& tree_of(std::int64_t hosts) {
+  static std::map<std::int64_t, Subnet> trees;
+  const auto [tree, fresh] = trees.try_emplace(hosts);
+  Subnet& subnet = tree->second;
+  if (!fresh) return subnet;
   const std::map<std::int64_t, plan::FatTreeShape> shapes{{648, {2, 36}}, {3456, {3, 24}}, {11664, {3, 36}}};
-  Subnet subnet{plan::fat_tree(shapes.at(hosts)).value()};
+  subnet.fabric = plan::fat_tree(shapes.at(hosts)).value();
   subnet.routes = balanced_shortest_paths(subnet.fabric);
   subnet.capabilities.assign(subnet.fabric.ports().size(), {4, 8, 8, true, true, 128});
   return subnet;
@@ -47,16 +51,32 @@ policy::Policy scattered_tenants(const Fabric& fabric) {
   return policy::parse_policy(text, "benchmark").value();
 }
 
-void plan_and_admit(benchmark::State& state) {
-  const Subnet subnet = tree_of(state.range(0));
-  const policy::Policy policy = scattered_tenants(subnet.fabric);
+// A claim is one tenant on one link: the size of the plan.
+void time_planning(benchmark::State& state, const Subnet& subnet, const policy::Policy& policy,
+                   bool from_scratch) {
+  const plan::Plan first =
+      plan::make_plan(policy, policy::match_members(policy, subnet.fabric), subnet).value();
+  const plan::Footprints known = from_scratch ? plan::Footprints() : first.footprints;
   for ([[maybe_unused]] auto iteration : state) {
     const plan::Plan plan =
-        plan::make_plan(policy, policy::match_members(policy, subnet.fabric), subnet).value();
+        plan::make_plan(policy, policy::match_members(policy, subnet.fabric), subnet, {}, known).value();
     if (!plan::admit(plan, policy, subnet.fabric)) state.SkipWithError("the guarantees do not fit");
   }
+  for (const auto& link : first.links) state.counters["claims"].value += link ? link->claims.size() : 0;
+}
+
+void plan_and_admit(benchmark::State& state) {
+  const Subnet& subnet = tree_of(state.range(0));
+  time_planning(state, subnet, scattered_tenants(subnet.fabric), true);
 }
 BENCHMARK(plan_and_admit)->Arg(648)->Arg(3456)->Arg(11664)->Unit(benchmark::kMillisecond);
+
+// As the daemon does for new weights, with two tenants that are both on every host.
+void plan_again(benchmark::State& state) {
+  const char* text = "{version: 1, tenants: {a: {weight: 3, members: ['*']}, b: {members: ['*']}}}";
+  time_planning(state, tree_of(state.range(0)), policy::parse_policy(text, "benchmark").value(), false);
+}
+BENCHMARK(plan_again)->Arg(648)->Arg(3456)->Arg(11664)->Unit(benchmark::kMillisecond);
 
 // Every host sends to another of its tenant. Flows that meet on one of 100 links fill it and are marked
 // there; the others send 2 Gb/s. The rates ignore the settings.
@@ -91,7 +111,7 @@ class SteadyTraffic {
       const auto words = static_cast<std::uint64_t>(flow.rate * 1e9 / 32 * elapsed);
       for (const PortId hop : flow.path) {
         devices.ports[hop].xmit_words += words;
-        devices.ports[hop].xmit_packets += words * 4 / (max_mtu_bytes + packet_overhead_bytes);
+        devices.ports[hop].xmit_packets += words * 4 / full_packet_bytes;
         devices.ports[fabric_[hop].peer].rcv_words += words;
       }
       if (flow.root == no_port) continue;
@@ -122,7 +142,7 @@ double processor_seconds() { return static_cast<double>(std::clock()) / CLOCKS_P
 // The processor time of the daemon's part of a period: the controller's step, and the writer's diff and Sets.
 // Devices answer at once. The collector runs in OpenSM's process and is listed apart.
 void control_step(benchmark::State& state) {
-  const Subnet subnet = tree_of(state.range(0));
+  const Subnet& subnet = tree_of(state.range(0));
   const policy::Policy policy = scattered_tenants(subnet.fabric);
   const policy::Membership members = policy::match_members(policy, subnet.fabric);
   const plan::Plan plan = plan::make_plan(policy, members, subnet).value();
@@ -167,7 +187,7 @@ BENCHMARK(control_step)
 // The lab's virtual time for one sweep of a quiet 648-host tree, by each agent's latency in microseconds
 // and the number of dead switches. A device serves one MAD at a time.
 void sweep_with_slow_agents(benchmark::State& state) {
-  const Subnet subnet = tree_of(648);
+  const Subnet& subnet = tree_of(648);
   testing::LabFabric lab(subnet);
   lab.agents.faults().latency = std::chrono::microseconds(state.range(0));
   mad::Engine engine(lab.transport);
