@@ -91,7 +91,7 @@ void read_cc(mad::Engine& engine, const PortAddress& port, Then<CcState> then) {
   }
 }
 
-std::vector<mad::Request> requests_for(const PortAddress& port, const Write& write, const PortState& observed,
+std::vector<mad::Request> requests_for(const PortAddress& port, const Write& write, const LaneState* observed,
                                        const LaneState* lanes, const CcState* cc) {
   std::vector<mad::Request> sets;
   const auto add = [&](Attribute attribute, std::uint32_t modifier, mad::Bytes data) {
@@ -101,7 +101,7 @@ std::vector<mad::Request> requests_for(const PortAddress& port, const Write& wri
     case Part::low_table:
     case Part::high_table: {
       const bool high = write.part == Part::high_table;
-      const VlArbTable& held = high ? observed.lanes->high : observed.lanes->low;
+      const VlArbTable& held = high ? observed->high : observed->low;
       for (unsigned block = 0; block < blocks_of(entries_of(port, high)); ++block) {
         mad::Bytes data = mad::encode_vl_arb(write.table, block);
         if (block > 0 && data == mad::encode_vl_arb(held, block)) continue;

@@ -37,7 +37,7 @@ void read_lanes(mad::Engine& engine, const PortAddress& port, std::optional<unsi
 void read_cc(mad::Engine& engine, const PortAddress& port, Then<CcState> then);
 
 // The Sets of one step.
-std::vector<mad::Request> requests_for(const PortAddress& port, const Write& write, const PortState& observed,
+std::vector<mad::Request> requests_for(const PortAddress& port, const Write& write, const LaneState* observed,
                                        const LaneState* lanes, const CcState* cc);
 // Whether the reply to a Set shows the values that it carried.
 bool kept(const PortAddress& port, const mad::Request& set, mad::Data reply);

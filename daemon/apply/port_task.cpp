@@ -14,6 +14,10 @@ bool same_in_effect(const CcState& a, const CcState& b) {
   return a.setting == b.setting && std::equal(a.table.data(), a.table.data() + blocks, b.table.data());
 }
 
+bool writes_lanes(const Write& write) {
+  return write.part != Part::cc_table && write.part != Part::cc_setting;
+}
+
 bool fits(const VlArbTable& table, std::size_t entries) {
   return std::all_of(table.data() + std::min(entries, table.size()), table.data() + table.size(),
                      [](const VlArbEntry& entry) { return entry.weight == 0; });
@@ -37,12 +41,12 @@ void PortTask::learn(unsigned round) {
     failure = Failure::not_offered;
     return;
   }
-  if (desired_.lanes && !observed_->state.lanes) {
+  if (desired_.lanes && !observed_->lanes) {
     read_all_lanes();
   } else if (desired_.lanes && observed_->check_lanes) {
     sample_lanes(round);
   }
-  if (desired_.cc && (!observed_->state.cc || observed_->check_cc)) learn_cc();
+  if (desired_.cc && (!observed_->cc || observed_->check_cc)) learn_cc();
 }
 
 void PortTask::read_all_lanes() {
@@ -52,7 +56,7 @@ void PortTask::read_all_lanes() {
       return;
     }
     lanes->compact();
-    observed_->state.lanes = std::move(*lanes);
+    observed_->lanes = std::make_shared<const LaneState>(std::move(*lanes));
     observed_->check_lanes = false;
   });
 }
@@ -64,7 +68,7 @@ void PortTask::sample_lanes(unsigned round) {
       failure = sample.error();
       return;
     }
-    std::optional<LaneState>& known = observed_->state.lanes;
+    std::shared_ptr<const LaneState>& known = observed_->lanes;
     observed_->check_lanes = false;
     if (same_table(sample->low, known->low) && same_table(sample->high, known->high) &&
         sample->map(0) == known->map(input)) {
@@ -72,7 +76,7 @@ void PortTask::sample_lanes(unsigned round) {
     }
     drifted = true;
     if (address_.shape().inputs == 1) {
-      known = std::move(*sample);
+      known = std::make_shared<const LaneState>(std::move(*sample));
     } else {
       known.reset();
       read_all_lanes();
@@ -86,23 +90,24 @@ void PortTask::learn_cc() {
       failure = cc.error();
       return;
     }
-    drifted = drifted || (observed_->state.cc && !same_in_effect(*cc, *observed_->state.cc));
-    observed_->state.cc = std::move(*cc);
+    drifted = drifted || (observed_->cc && !same_in_effect(*cc, *observed_->cc));
+    observed_->cc = std::move(*cc);
     observed_->check_cc = false;
   });
 }
 
 std::vector<Write> PortTask::writes() const {
   std::vector<Write> all;
-  if (desired_.lanes) all = diff(*observed_->state.lanes, *desired_.lanes, address_.shape());
-  if (desired_.cc) std::ranges::move(diff(*observed_->state.cc, *desired_.cc), std::back_inserter(all));
+  if (desired_.lanes) all = diff(*observed_->lanes, *desired_.lanes, address_.shape());
+  if (desired_.cc) std::ranges::move(diff(*observed_->cc, *desired_.cc), std::back_inserter(all));
   return all;
 }
 
 std::size_t PortTask::count_sets(const std::vector<Write>& writes) const {
   std::size_t count = 0;
   for (const Write& step : writes) {
-    count += requests_for(address_, step, observed_->state, desired_.lanes.get(), desired_.cc.get()).size();
+    count +=
+        requests_for(address_, step, observed_->lanes.get(), desired_.lanes.get(), desired_.cc.get()).size();
   }
   return count;
 }
@@ -120,7 +125,7 @@ void PortTask::start_step() {
     return;
   }
   requests_ =
-      requests_for(address_, steps_.back(), observed_->state, desired_.lanes.get(), desired_.cc.get());
+      requests_for(address_, steps_.back(), observed_->lanes.get(), desired_.lanes.get(), desired_.cc.get());
   pending_ = requests_.size();
   for (std::size_t i = 0; i < requests_.size(); ++i) {
     engine_->submit(requests_[i], [this, i](const mad::Reply& reply) { on_reply(i, reply); });
@@ -139,35 +144,32 @@ void PortTask::on_reply(std::size_t index, const mad::Reply& reply) {
   const Write& step = steps_.back();
   if (!failure) {
     note_written(step);
-  } else if (step.part == Part::cc_table || step.part == Part::cc_setting) {
+  } else if (!writes_lanes(step)) {
     // A Set without a reply may well have taken effect.
-    observed_->state.cc.reset();
+    observed_->cc.reset();
   } else {
-    observed_->state.lanes.reset();
+    observed_->lanes.reset();
   }
   steps_.pop_back();
   start_step();
 }
 
 void PortTask::note_written(const Write& write) {
-  PortState& state = observed_->state;
-  switch (write.part) {
-    case Part::low_table:
-      state.lanes->low = write.table;
-      break;
-    case Part::high_table:
-      state.lanes->high = write.table;
-      break;
-    case Part::sl2vl:
-      state.lanes->maps = std::vector(desired_.lanes->maps);
-      break;
-    case Part::cc_table:
-      // Later blocks are forgotten: each repeats the device's one limit, which may just have changed.
-      state.cc->table = desired_.cc->table;
-      break;
-    case Part::cc_setting:
-      state.cc->setting = desired_.cc->setting;
-      break;
+  if (write.part == Part::cc_table) {
+    // Later blocks are forgotten: each repeats the device's one limit, which may just have changed.
+    observed_->cc->table = desired_.cc->table;
+  } else if (write.part == Part::cc_setting) {
+    observed_->cc->setting = desired_.cc->setting;
+  } else if (std::ranges::count_if(steps_, writes_lanes) == 1) {
+    observed_->lanes = desired_.lanes;
+  } else {
+    LaneState lanes = *observed_->lanes;
+    if (write.part == Part::sl2vl) {
+      lanes.maps = desired_.lanes->maps;
+    } else {
+      (write.part == Part::low_table ? lanes.low : lanes.high) = write.table;
+    }
+    observed_->lanes = std::make_shared<const LaneState>(std::move(lanes));
   }
 }
 

@@ -16,8 +16,9 @@ struct Desired {
 
 // What is known about a port, kept apart from what it should hold.
 struct Observed {
-  PortState state;
-  // Someone else may have written, so a sample must be read before `state` is trusted.
+  std::shared_ptr<const LaneState> lanes;  // after a write, the desired state itself, which many ports share
+  std::optional<CcState> cc;
+  // Someone else may have written, so a sample must be read before these are trusted.
   bool check_lanes = false;
   bool check_cc = false;
 };

@@ -14,6 +14,20 @@ constexpr unsigned longest_rest = 64;
 // What a sample of a port's lanes or an adapter's congestion settings costs.
 constexpr std::size_t mads_per_check = 3;
 
+// A switch's ports in a row would only queue up for it. So a window's worth of devices take turns, port by
+// port, which also keeps what they need in cache.
+static void interleave_devices(const Fabric& fabric, std::vector<PortId>& ports) {
+  constexpr std::uint32_t group = 64;
+  std::vector<std::uint64_t> keys;
+  keys.reserve(ports.size());
+  for (const PortId port : ports) {
+    const std::uint64_t turn = raw(fabric[port].node) / group << 8 | fabric[port].number;
+    keys.push_back(turn << 32 | raw(port));
+  }
+  std::ranges::sort(keys);
+  std::ranges::transform(keys, ports.begin(), [](std::uint64_t key) { return static_cast<PortId>(key); });
+}
+
 struct WriterRecord {
   mad::PortKey key;
   mad::PortKey peer;
@@ -213,19 +227,22 @@ class Writer::State {
   // Brings every dirty port to what is desired of it.
   SyncReport converge() {
     SyncReport report;
-    std::vector<PortTask> tasks;
-    tasks.reserve(std::ranges::count_if(records_, &WriterRecord::dirty));
+    std::vector<PortId> ports;
     for (const PortId port : records_.ids()) {
       WriterRecord& record = records_[port];
       if (!record.dirty) continue;
       if (record.rest_left == 0) {
-        tasks.push_back(task(port, record.desired));
+        ports.push_back(port);
       } else {
         --record.rest_left;
         report.unconfirmed.push_back({port, record.failure});
       }
     }
-    if (tasks.empty()) return report;
+    if (ports.empty()) return report;
+    interleave_devices(*fabric_, ports);
+    std::vector<PortTask> tasks;
+    tasks.reserve(ports.size());
+    for (const PortId port : ports) tasks.push_back(task(port, records_[port].desired));
     run(tasks, 0, 2, [this](PortTask& each) { each.learn(round_); });
     if (!options_.observe) report.error = save_originals(tasks);
     run(tasks, 1, 2, [this](PortTask& each) {
@@ -234,6 +251,7 @@ class Writer::State {
     });
     for (const PortTask& each : tasks) conclude(each, report);
     std::ranges::sort(report.unconfirmed, {}, &Unconfirmed::port);
+    std::ranges::sort(report.drifted);
     return report;
   }
 
@@ -246,8 +264,8 @@ class Writer::State {
       const bool lanes = each.desired().lanes && !original.lanes;
       const bool cc = each.desired().cc && !original.cc;
       if (lanes || cc) before.emplace_back(&each, original);
-      if (lanes) original.lanes = record.observed.state.lanes;
-      if (cc) original.cc = record.observed.state.cc;
+      if (lanes) original.lanes = *record.observed.lanes;
+      if (cc) original.cc = record.observed.cc;
     }
     if (before.empty() || !options_.persist) return std::nullopt;
     const Result<> saved = options_.persist(originals);
