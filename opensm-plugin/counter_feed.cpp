@@ -111,7 +111,7 @@ Result<wire::Readings> CounterFeed::sweep(Session& session, const Orders& orders
   readings.timeouts = session.engine->counts().timeouts - before.timeouts;
   readings.took = session.engine->now() - start;
   const auto& samples = readings.sweep.ports;
-  session.deaf = !samples.empty() && readings.timeouts >= readings.mads &&
+  session.deaf = !samples.empty() && session.engine->counts().answered == before.answered &&
                  std::ranges::all_of(samples, &PortSample::unanswered);
   return readings;
 }

@@ -103,7 +103,9 @@ void PortReader::finish(Job& job) {
   engine_.submit(mad::clear_xmit_wait(fabric_.lid_of(job.port), fabric_[job.port].number),
                  [&record](const mad::Reply& reply) {
                    if (reply.ok()) record.baseline.restart_wait(0);
-                   if (reply.outcome == mad::Outcome::no_reply) record.baseline.restart_wait(std::nullopt);
+                   // Also if skipped: it may have been sent, and only its reply not waited for.
+                   if (!reply.ok() && reply.outcome != mad::Outcome::refused)
+                     record.baseline.restart_wait(std::nullopt);
                  });
 }
 

@@ -43,6 +43,7 @@ struct Agent {
   bool answering = false;  // until then it gets one MAD at a time, so that a dead device holds one slot
   bool has_turn = false;
   Health health = Health::well;
+  Request missed;        // while doubted: what its scouts ask
   int misses = 0;        // while doubted: its attempts without a reply
   bool scouted = false;  // a scout is queued or on the wire
 };
@@ -146,12 +147,15 @@ class Engine::State {
       }
       const auto verdict = reason_not_to_send(agent.queue.front());
       const bool sending = !verdict && agent.outstanding < limit(agent);
-      if (sending && !take_send_slot()) return;
+      const bool scouting =
+          verdict && agent.health == Health::doubted && agent.outstanding == 0 && !cancelled;
+      if ((sending || scouting) && !take_send_slot()) return;
       turns_.pop_front();
       agent.has_turn = false;
       if (verdict) {
-        if (shunned(agent)) want_scout(agent);
+        if (agent.health == Health::silent) want_scout(agent);
         finish(agent.queue, agent.queue.begin(), {.outcome = *verdict, .at = transport.now()});
+        if (scouting) send_scout(agent);
       } else if (sending) {
         wire_.splice(wire_.end(), agent.queue, agent.queue.begin());
         transmit();
@@ -169,10 +173,11 @@ class Engine::State {
     return std::nullopt;
   }
 
-  bool take_send_slot() {
+  // With `early`, a slot that is not yet due is taken, and the next one comes that much later.
+  bool take_send_slot(Duration early = {}) {
     if (send_gap_ == Duration::zero()) return true;
     const TimePoint now = transport.now();
-    if (next_send_ > now) return false;
+    if (next_send_ > now + early) return false;
     next_send_ = std::max(next_send_, now - rate_burst) + send_gap_;
     return true;
   }
@@ -215,12 +220,18 @@ class Engine::State {
   // Scouts outlive the run, so they may take only a quarter of the next one's window.
   void send_scouts() {
     while (!scouts_.empty() && !cancelled && std::ssize(wire_) < std::max(options_.window / 4, 1) &&
-           take_send_slot()) {
+           take_send_slot(send_gap_)) {
       Agent& agent = *scouts_.front();
       scouts_.pop_front();
-      wire_.push_back({{agent.lid, harmless_attribute(agent.kind)}, {}, &agent});
-      transmit();
+      if (agent.outstanding == 0) send_scout(agent);
     }
+  }
+
+  // A device may answer the harmless Get and ignore the one that it missed.
+  void send_scout(Agent& agent) {
+    const bool repeat = agent.health == Health::doubted && agent.missed.method == Method::get;
+    wire_.push_back({repeat ? agent.missed : Request{agent.lid, harmless_attribute(agent.kind)}, {}, &agent});
+    transmit();
   }
 
   void wait() {
@@ -259,6 +270,7 @@ class Engine::State {
     const TimePoint now = transport.now();
     Agent& agent = leave_wire(*place, now);
     ++agent.answers;
+    ++counts.answered;
     agent.answering = true;
     // So many devices do not die together: it was our own link, and scouts would take minutes to show it.
     if (agent.health != Health::well && std::ssize(scouts_) > options_.window) end_outage();
@@ -283,6 +295,7 @@ class Engine::State {
     if (attempts_left && now - place->first_sent < patience_) return retry(place);
     if (!alive && !optional) {
       agent.health = attempts_left ? Health::doubted : Health::silent;
+      agent.missed = place->request;
       agent.misses = place->attempts;
       want_scout(agent);
     }
@@ -294,10 +307,7 @@ class Engine::State {
   void scout_missed(Place place) {
     Agent& agent = *place->agent;
     wire_.erase(place);
-    if (agent.health == Health::doubted) {
-      if (++agent.misses > options_.retries) agent.health = Health::silent;
-      want_scout(agent);
-    }
+    if (agent.health == Health::doubted && ++agent.misses > options_.retries) agent.health = Health::silent;
     give_turn(agent);
   }
 
@@ -345,6 +355,7 @@ Engine::Engine(Transport& transport, EngineOptions options)
 Engine::~Engine() { drain(); }
 
 void Engine::set_keys(Keys keys) {
+  if (keys == state_->keys) return;
   state_->keys = std::move(keys);
   state_->forgive();
 }

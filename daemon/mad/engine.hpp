@@ -30,6 +30,7 @@ struct Counts {
   std::uint64_t timeouts = 0;  // attempts that got no reply
   std::uint64_t refused = 0;   // replies with an error status
   std::uint64_t stray = 0;     // replies that were late or matched no request
+  std::uint64_t answered = 0;  // the other replies
 };
 
 // Sends requests with many outstanding, and hands each one's checked reply to its callback.
@@ -55,6 +56,7 @@ class Engine {
   Engine(const Engine&) = delete;
   Engine& operator=(const Engine&) = delete;
 
+  // Different keys give silent devices a fresh start.
   void set_keys(Keys keys);
   // Learns which port has which LID, for per-port keys, and gives silent devices a fresh start.
   // Collector, Prober and Writer call it themselves.

@@ -18,6 +18,7 @@ struct Keys {
   Key cc_key{};
 
   [[nodiscard]] Key m_key_of(Guid port) const;
+  bool operator==(const Keys&) const = default;
 };
 
 // An empty path means no such key.

@@ -146,6 +146,20 @@ TEST_F(CollectorTest, ClearsOnlyTheWaitCounterAtHalfItsRangeAndLosesNoSample) {
   EXPECT_EQ(devices.ports[trunk].xmit_words, 77);
 }
 
+TEST_F(CollectorTest, AClearWhoseReplyIsLostLeavesTheNextWaitUnknown) {
+  sweep();
+  bool lost = false;
+  devices.on_reply = [&](mad::Packet&) {
+    return devices.ports[trunk].xmit_wait > 0 || std::exchange(lost, true);
+  };
+  devices.ports[trunk].xmit_wait += 2'200'000'000;
+  sweep();
+  ASSERT_EQ(devices.ports[trunk].xmit_wait, 0);
+  devices.ports[trunk].xmit_wait += 2'300'000'000;
+  sweep();
+  EXPECT_EQ(wait(trunk), std::nullopt);
+}
+
 TEST_F(CollectorTest, FreesASumThatManyPortsOrAnUnlinkedOneHaveFilled) {
   for (unsigned number : {1, 2, 3, 4, 5})
     devices.ports[fabric.port(fabric[trunk].node, number)].xmit_wait = 1U << 30;

@@ -122,6 +122,44 @@ TEST_F(EngineTest, ARunWithPatienceWaitsOneTimeoutAndTheRetriesGoOnBehindIt) {
   EXPECT_EQ(outcomes[Outcome::skipped], 9);
 }
 
+TEST_F(EngineTest, ManyDeadDevicesAreAllSilentAfterFourRuns) {
+  Engine engine(devices, {.window = 8});
+  for (testing::FakeNode& node : devices.nodes) node.dead = true;
+  for (int run = 0; run < 5; ++run) {
+    outcomes.clear();
+    devices.time += 500ms;
+    ask_all(engine, 1);
+    engine.run({.patience = 200ms});
+  }
+  EXPECT_EQ(outcomes[Outcome::no_reply], hosts.size());
+}
+
+TEST_F(EngineTest, ADeviceThatIgnoresOneAttributeIsFoundOut) {
+  Engine engine(devices);
+  devices.on_reply = [](Packet& reply) { return reply.bytes[17] != (raw(Attribute::sl2vl) & 0xff); };
+  for (int run = 0; run < 4; ++run) {
+    devices.time += 500ms;
+    ask(engine, hosts[0]);
+    engine.run({.patience = 200ms});
+  }
+  EXPECT_EQ(outcomes[Outcome::no_reply], 1);
+}
+
+TEST_F(EngineTest, ALowRateLeavesRoomToNoticeThatADeviceIsBack) {
+  Engine engine(devices, {.max_rate = 100});
+  devices.node_of(hosts[0]).dead = true;
+  ask(engine, hosts[0]);
+  engine.run();
+  for (int run = 0; run < 4; ++run) {
+    devices.node_of(hosts[0]).dead = run == 0;
+    outcomes.clear();
+    devices.time += 500ms;
+    ask_all(engine, 1);
+    engine.run({.patience = 200ms});
+  }
+  EXPECT_EQ(outcomes[Outcome::ok], hosts.size());
+}
+
 TEST_F(EngineTest, OneLostMadDoesNotMakeADeviceSilent) {
   Engine engine(devices);
   bool lost = false;

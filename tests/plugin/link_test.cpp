@@ -56,7 +56,11 @@ class Link : public ::testing::Test {
               [](const std::string&) {},
               [this](Guid, Duration) -> Result<std::unique_ptr<mad::Transport>> {
                 ++opened;
-                return std::make_unique<testing::FakeDevices>(subnet.fabric);
+                auto devices = std::make_unique<testing::FakeDevices>(subnet.fabric);
+                // Their clock moves only while a MAD is waited for.
+                for (testing::FakeNode& node : devices->nodes) node.latency = 5ms;
+                for (std::size_t i = 0; i < dead_nodes; ++i) devices->nodes.at(i).dead = true;
+                return devices;
               }};
     link.emplace(std::move(host), tables, scratch / "plugin.sock");
   }
@@ -98,6 +102,7 @@ class Link : public ::testing::Test {
   std::atomic<wire::ManagerState> state = wire::ManagerState::master;
   std::atomic<bool> renamed = false;
   std::atomic<int> opened = 0;
+  std::atomic<std::size_t> dead_nodes = 0;  // the first so many, from the next opening
   TableStore tables{scratch / "tables"};
   wire::UniqueFd listener;
   std::optional<wire::Connection> daemon;
@@ -146,6 +151,32 @@ TEST_F(Link, CollectsOnOrdersAndTakesTables) {
 
   state = wire::ManagerState::standby;
   while (next<wire::Manager>().state != wire::ManagerState::standby) continue;
+}
+
+TEST_F(Link, ADeadSwitchDelaysOneSweepAndIsReported) {
+  dead_nodes = 1;
+  accept();
+  sweep();
+  send(wire::encode(wire::Collect{.serial = next<wire::Snapshot>().serial, .period = 1ms}));
+  EXPECT_GE(next<wire::Readings>().took, 200ms);
+  bool reported = false;
+  for (int i = 0; i < 200 && !reported; ++i) {
+    const auto readings = next<wire::Readings>();
+    ASSERT_LT(readings.took, 200ms);
+    reported = std::ranges::any_of(readings.sweep.ports, &PortSample::unanswered);
+  }
+  EXPECT_TRUE(reported);
+  EXPECT_EQ(opened, 1);
+}
+
+TEST_F(Link, APortThatHearsNothingIsOpenedAgain) {
+  dead_nodes = subnet.fabric.nodes().size();
+  accept();
+  sweep();
+  send(wire::encode(
+      wire::Collect{.serial = next<wire::Snapshot>().serial, .period = 1ms, .pace = {.retries = 1}}));
+  for (int i = 0; i < 20 && opened < 2; ++i) next<wire::Readings>();
+  EXPECT_GE(opened, 2);
 }
 
 TEST_F(Link, GarbageCostsTheConnectionButNotTheTables) {
