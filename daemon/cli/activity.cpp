@@ -3,15 +3,16 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include <atomic>
 #include <cstdio>
 #include <cstdlib>
+#include <utility>
 
 #include "fabric/units.hpp"
 
 namespace ibshare::cli {
 
-static std::atomic<bool> line_shown = false;
+static std::mutex terminal_mutex;
+static bool line_shown = false;
 
 Activity::Activity(std::string text) : text_(std::move(text)) {
   const char* terminal = std::getenv("TERM");
@@ -34,8 +35,10 @@ void Activity::say(std::string text) {
   text_ = std::move(text);
 }
 
-void Activity::erase_line() {
-  if (line_shown.exchange(false)) std::fputs("\r\033[K", stderr);
+std::unique_lock<std::mutex> Activity::make_room() {
+  std::unique_lock lock(terminal_mutex);
+  if (std::exchange(line_shown, false)) std::fputs("\r\033[K", stderr);
+  return lock;
 }
 
 // With fputs, since fmt::print throws once the terminal has gone.
@@ -47,10 +50,11 @@ void Activity::show() {
   if (ends_within(500ms)) return;
   do {
     const double elapsed = seconds(std::chrono::steady_clock::now() - start);
-    std::fputs(fmt::format("\r\033[K{} ({:.1f} s)", text_, elapsed).c_str(), stderr);
+    const auto room = make_room();
+    std::fputs(fmt::format("{} ({:.1f} s)", text_, elapsed).c_str(), stderr);
     line_shown = true;
   } while (!ends_within(200ms));
-  erase_line();
+  const auto erased = make_room();
 }
 
 }  // namespace ibshare::cli

@@ -17,8 +17,8 @@ class Activity {
   Activity& operator=(const Activity&) = delete;
 
   void say(std::string text);
-  // Before printing anything else meanwhile. The line comes back below it.
-  static void erase_line();
+  // Hold this to print anything else meanwhile. The line comes back below it.
+  [[nodiscard]] static std::unique_lock<std::mutex> make_room();
 
  private:
   void show();

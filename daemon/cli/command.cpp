@@ -14,7 +14,7 @@ Result<int> Arguments::integer(const std::string& name, int least, int most, int
 }
 
 Exit complain(const Error& error, Exit code) {
-  Activity::erase_line();
+  const auto room = Activity::make_room();
   // So that the two streams keep their order when they go to one place.
   std::fflush(stdout);
   fmt::print(stderr, "{}{}\n", error.where.file.empty() ? "ibshare: " : "", printable(error.text()));
