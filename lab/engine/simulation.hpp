@@ -147,10 +147,9 @@ class Simulation final : public Simulator {
     if ((port.starved >> lane & 1) != 0) kick(id, port);
   }
 
-  // Whether the port is idle, and a packet on this lane would go without waiting. One with packets queued has
-  // a wake-up due, or is starved, or has given their lanes no weight.
-  [[nodiscard]] bool takes_at_once(const PortState& port, int lane, int bytes) const {
-    return port.wake_at == never && port.free_at <= net_.now && port.starved == 0 &&
+  // Whether the port is idle, and a packet on this lane would go without waiting.
+  [[nodiscard]] bool takes_at_once(PortId id, const PortState& port, int lane, int bytes) const {
+    return port.wake_at == never && port.free_at <= net_.now && model_.waiting(id) == 0 &&
            may_send(port, lane, bytes);
   }
 
@@ -320,7 +319,7 @@ class Simulation final : public Simulator {
     const int lane = output.lane_map_from(input.number).lane(raw(packet.sl));
     if (!output.up || lane >= output.lane_count) return drop(output, id);
     LaneState& buffer = input.lanes[packet.buffer_lane];
-    if (Model::passes_through && takes_at_once(output, lane, packet.bytes)) {
+    if (Model::passes_through && takes_at_once(out, output, lane, packet.bytes)) {
       buffer.peak_held = std::max(buffer.peak_held, buffer.held + packet.bytes);
       grant_alone(output, lane, packet.bytes);
       return transmit(output, lane, id);
