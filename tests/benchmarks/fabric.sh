@@ -29,11 +29,12 @@ go_to() {
 }
 
 # opensm_options WEIGHT [LINE...]. The console and perfmgr are set up for the one sweep that is asked for.
+# It gets IBShare's window of 64 SMPs, instead of its default of 4.
 # Without scatter_ports, minhop leaves a third of a three-level tree unused, and IBShare would have less to write.
 opensm_options() {
   printf '%s\n' 'qos TRUE' "qos_vlarb_low 0:64,1:$1,2:64" 'force_log_flush TRUE' 'sweep_interval 0' \
     'transaction_timeout 5000' 'console local' 'perfmgr_sweep_time_s 65535' 'perfmgr_max_outstanding_queries 64' \
-    'scatter_ports 1' "log_file $PWD/opensm.log" "${@:2}" >opensm.conf
+    'max_wire_smps 64' 'max_wire_smps2 64' 'scatter_ports 1' "log_file $PWD/opensm.log" "${@:2}" >opensm.conf
 }
 
 sweeps_done() {
