@@ -16,7 +16,7 @@ struct HoseLink {
 };
 
 // Follows the routes between all members of a tenant. Routes to one LID that meet stay together, so it moves
-// sets of destinations from switch to switch, and reads each forwarding table entry at most once.
+// sets of destinations from switch to switch, and finds the links without reading a table entry twice.
 class HoseCounter {
  public:
   // Both must outlive it.
