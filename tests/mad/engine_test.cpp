@@ -30,6 +30,12 @@ struct EngineTest : ::testing::Test {
   void ask_all(Engine& engine, int count) {
     for (const PortId host : hosts) ask(engine, host, count);
   }
+  // A period later, one request for each port, with the collector's patience.
+  void sweep(Engine& engine, const std::vector<PortId>& ports) {
+    devices.time += 500ms;
+    for (const PortId port : ports) ask(engine, port);
+    engine.run({.patience = 200ms});
+  }
 };
 
 TEST_F(EngineTest, FillsTheWindowAndNoMore) {
@@ -127,9 +133,7 @@ TEST_F(EngineTest, ManyDeadDevicesAreAllSilentAfterFourRuns) {
   for (testing::FakeNode& node : devices.nodes) node.dead = true;
   for (int run = 0; run < 5; ++run) {
     outcomes.clear();
-    devices.time += 500ms;
-    ask_all(engine, 1);
-    engine.run({.patience = 200ms});
+    sweep(engine, hosts);
   }
   EXPECT_EQ(outcomes[Outcome::no_reply], hosts.size());
 }
@@ -138,9 +142,7 @@ TEST_F(EngineTest, ADeviceThatIgnoresOneAttributeIsFoundOut) {
   Engine engine(devices);
   devices.on_reply = [](Packet& reply) { return reply.bytes[17] != (raw(Attribute::sl2vl) & 0xff); };
   for (int run = 0; run < 4; ++run) {
-    devices.time += 500ms;
-    ask(engine, hosts[0]);
-    engine.run({.patience = 200ms});
+    sweep(engine, {hosts[0]});
   }
   EXPECT_EQ(outcomes[Outcome::no_reply], 1);
 }
@@ -153,9 +155,7 @@ TEST_F(EngineTest, ALowRateLeavesRoomToNoticeThatADeviceIsBack) {
   for (int run = 0; run < 4; ++run) {
     devices.node_of(hosts[0]).dead = run == 0;
     outcomes.clear();
-    devices.time += 500ms;
-    ask_all(engine, 1);
-    engine.run({.patience = 200ms});
+    sweep(engine, hosts);
   }
   EXPECT_EQ(outcomes[Outcome::ok], hosts.size());
 }
@@ -165,9 +165,7 @@ TEST_F(EngineTest, OneLostMadDoesNotMakeADeviceSilent) {
   bool lost = false;
   devices.on_reply = [&](Packet&) { return std::exchange(lost, true); };
   for (int run = 0; run < 2; ++run) {
-    devices.time += 500ms;
-    ask(engine, hosts[0]);
-    engine.run({.patience = 200ms});
+    sweep(engine, {hosts[0]});
   }
   EXPECT_EQ(outcomes, (std::map<Outcome, int>{{Outcome::ok, 1}, {Outcome::skipped, 1}}));
 }
