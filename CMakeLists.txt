@@ -13,8 +13,9 @@ include(cmake/targets.cmake)
 
 # Each folder depends only on those before it.
 foreach(folder IN ITEMS
-    daemon/fabric daemon/formats daemon/policy daemon/plan daemon/control daemon/insight daemon/mad
-    daemon/collect daemon/apply daemon/wire daemon/service daemon/cli opensm-plugin lab packaging)
+    daemon/base daemon/fabric daemon/formats daemon/policy daemon/tables daemon/routing daemon/plan
+    daemon/estimate daemon/control daemon/mad daemon/discover daemon/collect daemon/apply daemon/wire
+    daemon/insight daemon/service daemon/cli opensm-plugin lab packaging)
   add_subdirectory(${folder})
 endforeach()
 

@@ -14,7 +14,7 @@ struct CounterFeed::Session {
   std::unique_ptr<mad::Engine> engine;
   std::shared_ptr<const wire::Snapshot> snapshot;
   std::unique_ptr<collect::Collector> collector;
-  wire::Pace pace;
+  mad::Pace pace;
   std::vector<Lid> managers;
   bool deaf = false;  // no MAD of the last sweep was answered
 
@@ -86,13 +86,11 @@ Result<wire::Readings> CounterFeed::sweep(Session& session, const Orders& orders
     session.close();
   }
   if (!session.collector) {
-    const wire::Pace& pace = session.pace = collect.pace;
+    const mad::Pace& pace = session.pace = collect.pace;
     auto transport = open_(orders.local_port, pace.timeout);
     if (!transport) return fail(transport.error());
     session.transport = std::move(*transport);
-    session.engine = std::make_unique<mad::Engine>(
-        *session.transport,
-        mad::EngineOptions{pace.window, pace.per_device, pace.max_rate, pace.timeout, pace.retries});
+    session.engine = std::make_unique<mad::Engine>(*session.transport, pace);
     session.collector = std::make_unique<collect::Collector>(*session.engine);
     set_engine(session.engine.get());
   }

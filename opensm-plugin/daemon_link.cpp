@@ -17,7 +17,7 @@ constexpr int link_tick_ms = 100;
 constexpr std::chrono::seconds heartbeat_period{1};
 constexpr std::chrono::seconds description_period{2};
 
-void merge_names(std::vector<wire::PortName>& into, const std::vector<wire::PortName>& more) {
+void merge_names(std::vector<PortKey>& into, const std::vector<PortKey>& more) {
   into.insert(into.end(), more.begin(), more.end());
   std::ranges::sort(into);
   into.erase(std::unique(into.begin(), into.end()), into.end());

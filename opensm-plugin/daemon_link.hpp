@@ -28,7 +28,7 @@ struct SubnetNews {
   wire::Snapshot snapshot;
   std::string routing_engine;
   bool engine_owns_lanes = false;
-  std::vector<wire::PortName> rewritten;
+  std::vector<PortKey> rewritten;
 };
 
 // The thread that talks to the daemon, connecting again whenever it must. It holds only the latest of each
@@ -76,7 +76,7 @@ class DaemonLink {
     std::optional<wire::Manager> manager_sent;
     TimePoint manager_sent_at{};
     std::uint64_t serial_sent = 0;
-    std::vector<wire::PortName> rewritten;
+    std::vector<PortKey> rewritten;
     wire::Collect collect;
   };
   std::optional<Session> session_;

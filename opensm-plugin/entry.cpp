@@ -111,7 +111,7 @@ struct Plugin {
   osm_opensm* osm;
   TableStore tables;
   std::optional<DaemonLink> link;
-  std::vector<wire::PortName> rewritten;  // in the sweep under way
+  std::vector<PortKey> rewritten;  // in the sweep under way
 };
 
 // Not a static object: if OpenSM calls exit(), its destructor would run among OpenSM's live threads.
@@ -171,7 +171,7 @@ bool ibshare_find_lanes(std::uint64_t node_guid, std::uint8_t number, ibshare_la
 void ibshare_note_rewrite(std::uint64_t node_guid, std::uint8_t number) {
   // Bounds the list while sweep after sweep fails to finish. The daemon's read-back finds the rest.
   constexpr std::size_t max_names = 1 << 20;
-  const wire::PortName name{Guid{node_guid}, number};
+  const PortKey name{Guid{node_guid}, number};
   auto& names = instance->rewritten;
   if (names.size() >= max_names || (!names.empty() && names.back() == name)) return;
   guarded(instance->osm, [&] { names.push_back(name); });

@@ -34,23 +34,24 @@ void SnapshotBuilder::add(const ibshare_node& node) {
 
 void SnapshotBuilder::add(const ibshare_port& port) {
   Fabric& fabric = snapshot_.fabric;
-  const auto id = wire::find_port(fabric, {Guid{port.node_guid}, port.number});
-  if (!id) return;
-  fabric.set_address(*id, Guid{port.guid}, Lid{port.lid}, port.lmc & 7U);
+  const auto id = find_port(fabric, {Guid{port.node_guid}, port.number});
+  if (id == no_port) return;
+  fabric.set_address(id, Guid{port.guid}, Lid{port.lid}, port.lmc & 7U);
   if (port.peer_node_guid == 0 || port.number == 0 || port.peer_number == 0) return;
-  const auto peer = wire::find_port(fabric, {Guid{port.peer_node_guid}, port.peer_number});
-  if (!peer || peer == id) return;
+  const auto peer = find_port(fabric, {Guid{port.peer_node_guid}, port.peer_number});
+  if (peer == no_port || peer == id) return;
 
   // Both ends run at one speed, but an end whose newer fields were not read looks slower.
   const LinkType link = link_type(port.link);
-  const bool first = !fabric[*id].linked() && !fabric[*peer].linked();
-  if (first || (fabric[*id].peer == *peer && link.gbps() > fabric[*id].link.gbps())) {
-    fabric.connect(*id, *peer, link);
+  const bool first = !fabric[id].linked() && !fabric[peer].linked();
+  if (first || (fabric[id].peer == peer && link.gbps() > fabric[id].link.gbps())) {
+    fabric.connect(id, peer, link);
   }
 }
 
-void SnapshotBuilder::add_member(std::uint16_t pkey, wire::PortName name) {
-  if (const auto port = wire::find_port(snapshot_.fabric, name)) snapshot_.partitions[pkey].push_back(*port);
+void SnapshotBuilder::add_member(std::uint16_t pkey, PortKey name) {
+  if (const auto port = find_port(snapshot_.fabric, name); port != no_port)
+    snapshot_.partitions[pkey].push_back(port);
 }
 
 wire::Snapshot SnapshotBuilder::finish() {

@@ -12,7 +12,7 @@ class SnapshotBuilder {
  public:
   void add(const ibshare_node& node);
   void add(const ibshare_port& port);
-  void add_member(std::uint16_t pkey, wire::PortName name);
+  void add_member(std::uint16_t pkey, PortKey name);
   wire::Snapshot finish();
 
  private:

@@ -1,1 +1,1 @@
-ibshare_library(apply PUBLIC ibshare_mad PRIVATE PkgConfig::ibnetdisc PkgConfig::ibmad)
+ibshare_library(apply PUBLIC ibshare_mad)

@@ -6,9 +6,9 @@
 #include <string_view>
 #include <vector>
 
-#include "fabric/result.hpp"
+#include "base/result.hpp"
+#include "fabric/port_key.hpp"
 #include "fabric/settings.hpp"
-#include "mad/port_key.hpp"
 #include "mad/request.hpp"
 
 namespace ibshare::apply {
@@ -42,7 +42,7 @@ struct PortState {
 };
 
 // What each port held before IBShare first wrote to it.
-using Originals = std::map<mad::PortKey, PortState>;
+using Originals = std::map<PortKey, PortState>;
 
 // Text whose first line gives the format's version and whose last shows that it is whole.
 std::string serialise(const Originals& originals);

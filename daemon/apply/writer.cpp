@@ -29,8 +29,8 @@ static void interleave_devices(const Fabric& fabric, std::vector<PortId>& ports)
 }
 
 struct WriterRecord {
-  mad::PortKey key;
-  mad::PortKey peer;
+  PortKey key;
+  PortKey peer;
   PortAddress address;
   Observed observed;
   Sources sources;
@@ -64,7 +64,7 @@ class Writer::State {
     assert(survey.capabilities.size() == fabric.ports().size());
     fabric_ = &fabric;
     engine_.set_fabric(fabric);
-    records_ = mad::carry_over(std::move(records_), fabric);
+    records_ = carry_over(std::move(records_), fabric);
     unanswered_ = survey.unanswered;
     std::vector<PortId> relinked;
     for (const PortId port : records_.ids()) {
@@ -76,7 +76,7 @@ class Writer::State {
                                 survey.capabilities[port]};
       if (address.offer != record.address.offer || optimised != record.address.optimised)
         record.observed = {};
-      const mad::PortKey peer = mad::peer_key(fabric, port);
+      const PortKey peer = peer_key(fabric, port);
       if (std::exchange(record.peer, peer) != peer) relinked.push_back(port);
       record.address = address;
       record.sources = {};

@@ -8,9 +8,9 @@
 
 #include "apply/diff.hpp"
 #include "apply/failure.hpp"
-#include "apply/probe.hpp"
 #include "apply/state.hpp"
 #include "fabric/settings.hpp"
+#include "fabric/subnet.hpp"
 #include "mad/engine.hpp"
 
 namespace ibshare::apply {

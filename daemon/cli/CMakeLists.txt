@@ -1,4 +1,4 @@
-ibshare_library(cli PUBLIC ibshare_plan ibshare_policy ibshare_formats nlohmann_json::nlohmann_json
+ibshare_library(cli PUBLIC ibshare_plan ibshare_routing ibshare_policy ibshare_formats nlohmann_json::nlohmann_json
                     PRIVATE ibshare_mad PkgConfig::ibmad Threads::Threads)
 
 add_executable(ibshare main.cpp)

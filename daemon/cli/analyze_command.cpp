@@ -16,21 +16,21 @@
 namespace ibshare::cli {
 namespace {
 
-using plan::ArbiterVariant;
+using tables::ArbiterVariant;
 
 // A port under both arbiter variants.
 struct PortAnalysis {
-  explicit PortAnalysis(const plan::FittedPort& fitted)
+  explicit PortAnalysis(const tables::FittedPort& fitted)
       : port(fitted),
-        whole(plan::analyze_arbiter(fitted.setup, ArbiterVariant::whole_packet)),
-        deficit(plan::analyze_arbiter(fitted.setup, ArbiterVariant::deficit)) {}
+        whole(tables::analyze_arbiter(fitted.setup, ArbiterVariant::whole_packet)),
+        deficit(tables::analyze_arbiter(fitted.setup, ArbiterVariant::deficit)) {}
 
   // Without an SL2VL table, each SL is taken to use the lane of its own number.
   [[nodiscard]] std::size_t lane_of(std::size_t sl) const { return port.sl2vl ? raw((*port.sl2vl)[sl]) : sl; }
 
-  const plan::FittedPort& port;
-  plan::PortService whole;
-  plan::PortService deficit;
+  const tables::FittedPort& port;
+  tables::PortService whole;
+  tables::PortService deficit;
 };
 
 template <class T>
@@ -48,7 +48,7 @@ Cell wait_cell(std::optional<std::int64_t> bytes, std::optional<Gbps> rate) {
                      rate ? ", " + time_on_wire(static_cast<double>(*bytes) * 8 / *rate) : "");
 }
 
-std::string describe_setup(const plan::ArbiterSetup& setup) {
+std::string describe_setup(const tables::ArbiterSetup& setup) {
   const auto weighted = [](VlArbTable table) {
     std::erase_if(table, [](VlArbEntry entry) { return entry.weight == 0; });
     return table.empty() ? "empty" : formats::format_vlarb(table);
@@ -64,10 +64,10 @@ std::string report_lanes(const AnalyzeInput& input, const PortAnalysis& analysis
   Table table({">VL", ">SHARE", ">WORST WAIT", ">DEFICIT: SHARE", ">WORST WAIT", wanted ? ">WANTED" : "",
                mapped ? "SLS" : ""});
   json["lanes"] = nlohmann::ordered_json::array();
-  for (std::size_t lane = 0; lane < plan::lane_count; ++lane) {
+  for (std::size_t lane = 0; lane < tables::lane_count; ++lane) {
     if (!input.port.lanes[lane]) continue;
-    const plan::LaneService& whole = analysis.whole[lane];
-    const plan::LaneService& deficit = analysis.deficit[lane];
+    const tables::LaneService& whole = analysis.whole[lane];
+    const tables::LaneService& deficit = analysis.deficit[lane];
     nlohmann::ordered_json entry{{"vl", lane},
                                  {"share", whole.share},
                                  {"max_wait_bytes", value_or_null(whole.max_wait_bytes)},
@@ -78,7 +78,7 @@ std::string report_lanes(const AnalyzeInput& input, const PortAnalysis& analysis
       if (analysis.lane_of(sl) == lane) sls.push_back(sl);
     }
     if (mapped) entry["sls"] = sls;
-    const auto wish = std::ranges::find(input.wishes, static_cast<Vl>(lane), &plan::LaneWish::vl);
+    const auto wish = std::ranges::find(input.wishes, static_cast<Vl>(lane), &tables::LaneWish::vl);
     if (wish != input.wishes.end()) entry["wanted"] = wish->share;
     table.add({std::to_string(lane), percent(whole.share), wait_cell(whole.max_wait_bytes, input.rate),
                percent(deficit.share), wait_cell(deficit.max_wait_bytes, input.rate),
@@ -170,7 +170,7 @@ Result<std::string> report_path(const Arguments& arguments, const PortAnalysis& 
 }
 
 Exit judge_wait_bounds(const AnalyzeInput& input, const PortAnalysis& analysis) {
-  for (const plan::LaneWish& wish : input.wishes) {
+  for (const tables::LaneWish& wish : input.wishes) {
     const std::optional<std::int64_t> wait = analysis.whole[raw(wish.vl)].max_wait_bytes;
     if (!wish.max_wait_bytes || wait <= *wish.max_wait_bytes) continue;
     return complain(

@@ -31,10 +31,10 @@ Result<LaneValues> split_by_lane(std::string_view text, std::string_view example
 }
 
 // "2048", or "0:2048,1:256" with the others at 4096.
-Result<std::array<int, plan::lane_count>> parse_packet_sizes(std::string_view text) {
+Result<std::array<int, tables::lane_count>> parse_packet_sizes(std::string_view text) {
   const bool by_lane = text.find(':') != std::string_view::npos;
   IBSHARE_TRY(values, by_lane ? split_by_lane(text, "0:2048,1:4096") : LaneValues{});
-  std::array<int, plan::lane_count> sizes{};
+  std::array<int, tables::lane_count> sizes{};
   for (std::size_t lane = 0; lane < sizes.size(); ++lane) {
     IBSHARE_TRY(mtu, formats::parse_integer(!by_lane                ? text
                                             : values.contains(lane) ? values[lane]
@@ -45,10 +45,10 @@ Result<std::array<int, plan::lane_count>> parse_packet_sizes(std::string_view te
   return sizes;
 }
 
-Result<std::array<int, plan::lane_count>> busy_packet_sizes(const Arguments& arguments) {
+Result<std::array<int, tables::lane_count>> busy_packet_sizes(const Arguments& arguments) {
   IBSHARE_TRY(sizes, arguments.as("--mtu", parse_packet_sizes, "4096"));
   if (!arguments.has("--busy")) return sizes;
-  std::array<int, plan::lane_count> busy{};
+  std::array<int, tables::lane_count> busy{};
   const std::string typed = arguments.text("--busy");
   for (const std::string_view item : formats::split(typed, ",")) {
     IBSHARE_TRY(lane, formats::at({"--busy"}, formats::parse_integer(item, 0, 14)));
@@ -57,9 +57,9 @@ Result<std::array<int, plan::lane_count>> busy_packet_sizes(const Arguments& arg
   return busy;
 }
 
-Result<std::vector<plan::LaneWish>> parse_wishes(std::string_view text) {
+Result<std::vector<tables::LaneWish>> parse_wishes(std::string_view text) {
   IBSHARE_TRY(values, split_by_lane(text, "0:50,1:30,2:20"));
-  std::vector<plan::LaneWish> wishes;
+  std::vector<tables::LaneWish> wishes;
   double total = 0;
   for (auto [lane, typed] : values) {
     if (typed.ends_with('%')) typed.remove_suffix(1);
@@ -70,16 +70,16 @@ Result<std::vector<plan::LaneWish>> parse_wishes(std::string_view text) {
     wishes.push_back({static_cast<Vl>(lane), share});
     total += share;
   }
-  for (plan::LaneWish& wish : wishes) wish.share /= total;
+  for (tables::LaneWish& wish : wishes) wish.share /= total;
   return wishes;
 }
 
 // "2:8244" in bytes, or "2:1us".
 Result<> add_wait_bounds(std::string_view text, std::optional<Gbps> rate,
-                         std::vector<plan::LaneWish>& wishes) {
+                         std::vector<tables::LaneWish>& wishes) {
   IBSHARE_TRY(values, split_by_lane(text, "2:8244 or 2:1us"));
   for (const auto& [lane, typed] : values) {
-    const auto wish = std::ranges::find(wishes, static_cast<Vl>(lane), &plan::LaneWish::vl);
+    const auto wish = std::ranges::find(wishes, static_cast<Vl>(lane), &tables::LaneWish::vl);
     if (wish == wishes.end())
       return fail({}, fmt::format("lane {} wants no share", lane), "name it in --want");
     if (const auto bytes = formats::parse_integer(typed, 0, 1'000'000'000)) {
@@ -105,7 +105,7 @@ Result<TypedPort> port_from_wishes(const Arguments& arguments, AnalyzeInput& inp
         formats::at({"--max-wait"}, add_wait_bounds(arguments.text("--max-wait"), input.rate, wishes)));
   input.wishes = wishes;
   TypedPort port{.low = {.where = {"--want"}}};
-  for (const VlArbEntry entry : plan::best_table(wishes, entries))
+  for (const VlArbEntry entry : tables::best_table(wishes, entries))
     port.low.entries.push_back({raw(entry.vl), entry.weight});
   return port;
 }
@@ -149,7 +149,7 @@ Result<TypedPort> port_from_source(const Arguments& arguments, AnalyzeInput& inp
 }
 
 // Flags replace what the source says, to try a change.
-Result<plan::FittedPort> fit_with_flags(TypedPort port, const Arguments& arguments) {
+Result<tables::FittedPort> fit_with_flags(TypedPort port, const Arguments& arguments) {
   for (const auto& [name, table] : {std::pair("--low", &port.low), std::pair("--high", &port.high)}) {
     if (!arguments.has(name)) continue;
     IBSHARE_TRY(typed, formats::parse_vlarb(arguments.text(name), {name}));
@@ -169,7 +169,7 @@ Result<plan::FittedPort> fit_with_flags(TypedPort port, const Arguments& argumen
   if (lanes > 0) port.lanes = lanes;
   if (entries > 0) port.low_entries = port.high_entries = entries;
   IBSHARE_TRY(sizes, busy_packet_sizes(arguments));
-  return plan::fit_to_port(port, sizes);
+  return tables::fit_to_port(port, sizes);
 }
 
 Result<> check_analyze_usage(const Arguments& arguments) {

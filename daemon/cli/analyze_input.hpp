@@ -3,17 +3,17 @@
 #include <vector>
 
 #include "cli/command.hpp"
-#include "plan/arbiter_fit.hpp"
-#include "plan/table_search.hpp"
+#include "tables/arbiter_fit.hpp"
+#include "tables/table_search.hpp"
 
 // Where `analyze` gets its tables: flags, an opensm.conf, smpquery's output, a live port, or a search.
 namespace ibshare::cli {
 
 struct AnalyzeInput {
-  plan::FittedPort port;
-  plan::FittedPort first_hop;  // of a path; differs only where an opensm.conf treats adapters apart
+  tables::FittedPort port;
+  tables::FittedPort first_hop;  // of a path; differs only where an opensm.conf treats adapters apart
   // Under --want:
-  std::vector<plan::LaneWish> wishes;
+  std::vector<tables::LaneWish> wishes;
   // Of --link, to turn bytes into time.
   std::optional<Gbps> rate;
 };

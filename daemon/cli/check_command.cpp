@@ -57,14 +57,15 @@ Result<Exit> check_alone(const Arguments& arguments) {
 Result<Exit> run_check(const Arguments& arguments) {
   if (!arguments.has("--topology")) return check_alone(arguments);
   IBSHARE_TRY(offline, plan_offline(arguments.text("FILE"), arguments));
+  const Result<> admitted = plan::admit(offline);
   if (arguments.json()) {
-    print_json(summary_json(offline));
+    print_json(summary_json(offline, admitted, arguments));
   } else {
-    print_summary(offline);
-    fmt::print("\n{}\n", offline.refusal ? paint("The policy does not fit.", Tone::bad)
-                                         : paint("The policy fits.", Tone::good));
+    print_summary(offline, arguments);
+    fmt::print("\n{}\n", !admitted ? paint("The policy does not fit.", Tone::bad)
+                                   : paint("The policy fits.", Tone::good));
   }
-  return offline.refusal ? complain(*offline.refusal, Exit::no) : Exit::fine;
+  return !admitted ? complain(admitted.error(), Exit::no) : Exit::fine;
 }
 
 }  // namespace

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "fabric/result.hpp"
+#include "base/result.hpp"
 
 // A command describes its options as data, so that only main.cpp needs the argument parser.
 namespace ibshare::cli {

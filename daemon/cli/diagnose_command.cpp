@@ -6,7 +6,7 @@
 #include "cli/client.hpp"
 #include "cli/live_commands.hpp"
 #include "cli/output.hpp"
-#include "insight/scene.hpp"
+#include "insight/names.hpp"
 
 namespace ibshare::cli {
 namespace {

@@ -17,11 +17,11 @@ namespace {
 
 // OpenSM gives every port the same table, so plan one link that every tenant crosses, with the largest
 // fraction that it is guaranteed anywhere. The slowest link makes wait bounds tightest.
-plan::LinkPlan fabric_wide_link(const OfflinePlan& offline) {
+plan::LinkPlan fabric_wide_link(const Deployment& offline) {
   const Fabric& fabric = offline.subnet.fabric;
   std::map<TenantId, double> floors;
   ByTenant<bool> sends(offline.policy.tenants.size(), false);
-  plan::LinkSituation link{.capacity = std::numeric_limits<Gbps>::max(), .port = offline.assumed};
+  plan::LinkSituation link{.capacity = std::numeric_limits<Gbps>::max(), .port = offline.subnet.offer({})};
   for (const PortId port : fabric.ports().ids()) {
     if (!offline.plan.links[port]) continue;
     link.capacity = std::min(link.capacity, fabric[port].link.gbps());
@@ -51,7 +51,7 @@ plan::LinkPlan fabric_wide_link(const OfflinePlan& offline) {
   return planned;
 }
 
-std::vector<formats::QosGroup> qos_groups(const OfflinePlan& offline) {
+std::vector<formats::QosGroup> qos_groups(const Deployment& offline) {
   std::vector<formats::QosGroup> groups;
   for (const TenantId id : offline.policy.tenants.ids()) {
     if (id == policy::default_tenant || offline.members.ports[id].empty()) continue;
@@ -98,7 +98,8 @@ Result<std::string> exported_options(const Arguments& arguments, const LaneTable
 
 Result<Exit> run_export(const Arguments& arguments) {
   IBSHARE_TRY(offline, plan_offline(arguments.text("--policy"), arguments));
-  if (offline.refusal) return complain(*offline.refusal, Exit::no);
+  const Result<> admitted = plan::admit(offline);
+  if (!admitted) return complain(admitted.error(), Exit::no);
   const plan::LinkPlan link = fabric_wide_link(offline);
   const LaneTables tables = link.tables ? *link.tables : LaneTables{.low = {{Vl{0}, 64}}};
 

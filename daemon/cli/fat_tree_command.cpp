@@ -5,7 +5,7 @@
 #include "formats/text.hpp"
 #include "formats/topology_file.hpp"
 #include "formats/values.hpp"
-#include "plan/fat_tree.hpp"
+#include "routing/fat_tree.hpp"
 
 namespace ibshare::cli {
 namespace {
@@ -26,7 +26,7 @@ Result<Exit> run_fat_tree(const Arguments& arguments) {
   IBSHARE_TRY(hosts, arguments.integer("--hosts", 1, raw(last_unicast_lid), 0));
   IBSHARE_TRY(taper, arguments.as("--taper", parse_taper, "1"));
   IBSHARE_TRY(link, arguments.as("--link", formats::parse_link_type, "4xEDR"));
-  IBSHARE_TRY(fabric, plan::fat_tree({levels, radix, taper, hosts, link}));
+  IBSHARE_TRY(fabric, routing::fat_tree({levels, radix, taper, hosts, link}));
 
   const std::string summary = fmt::format("{}-level fat tree, radix {}, taper {:g}:1, {}, {}", levels, radix,
                                           taper, counted(fabric.host_ports().size(), "host"),

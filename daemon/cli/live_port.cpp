@@ -13,7 +13,7 @@ namespace {
 class PortQuery {
  public:
   PortQuery(mad::Transport& transport, const mad::Keys& keys, Lid lid)
-      : engine_(transport, {.read_only = true}), lid_(lid) {
+      : engine_(transport, {}, true), lid_(lid) {
     engine_.set_keys(keys);
   }
 

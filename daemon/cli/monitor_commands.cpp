@@ -14,7 +14,7 @@
 #include "formats/file.hpp"
 #include "formats/text.hpp"
 #include "formats/values.hpp"
-#include "insight/scene.hpp"
+#include "insight/names.hpp"
 
 namespace ibshare::cli {
 namespace {

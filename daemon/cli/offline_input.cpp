@@ -60,6 +60,14 @@ Result<PortCapabilities> assumed_capabilities(const Arguments& arguments) {
                           static_cast<std::uint16_t>(cc ? 128 : 0)};
 }
 
+void warn_of_members(policy::Membership& members, const Arguments& arguments) {
+  for (Error& warning : members.warnings) {
+    if (!arguments.has("--partitions") && formats::lower(warning.what).starts_with("member 'pkey"))
+      warning.remedy = "a topology has no partitions, so give --partitions";
+    warn(warning);
+  }
+}
+
 }  // namespace
 
 std::vector<Option> operator+(std::vector<Option> first, const std::vector<Option>& second) {
@@ -109,11 +117,7 @@ Result<Subnet> load_subnet(const Arguments& arguments) {
 policy::Membership match_offline(const policy::Policy& policy, const Subnet& subnet,
                                  const Arguments& arguments) {
   policy::Membership members = policy::match_members(policy, subnet.fabric, subnet.partitions);
-  for (Error& warning : members.warnings) {
-    if (!arguments.has("--partitions") && formats::lower(warning.what).starts_with("member 'pkey"))
-      warning.remedy = "a topology has no partitions, so give --partitions";
-    warn(warning);
-  }
+  warn_of_members(members, arguments);
   return members;
 }
 
@@ -138,24 +142,17 @@ Result<PortId> find_host(const policy::HostIndex& index, const Fabric& fabric, s
   return match.ports.front();
 }
 
-Result<OfflinePlan> plan_offline(const std::string& policy_file, const Arguments& arguments) {
+Result<Deployment> plan_offline(const std::string& policy_file, const Arguments& arguments) {
   IBSHARE_TRY(assumed, assumed_capabilities(arguments));
   IBSHARE_TRY(policy, while_saying("Reading the policy", [&] { return policy::read_policy(policy_file); }));
   IBSHARE_TRY(subnet, load_subnet(arguments));
-  OfflinePlan out{.policy = std::move(policy),
-                  .subnet = std::move(subnet),
-                  .routes_computed = !arguments.has("--routes"),
-                  .assumed = assumed};
   Activity activity("Computing routes");
-  if (out.routes_computed) out.subnet.routes = balanced_shortest_paths(out.subnet.fabric);
+  if (!arguments.has("--routes")) subnet.routes = balanced_shortest_paths(subnet.fabric);
   activity.say("Planning");
-  out.subnet.capabilities.assign(out.subnet.fabric.ports().size(), assumed);
-  out.members = match_offline(out.policy, out.subnet, arguments);
-  IBSHARE_TRY(plan, plan::make_plan(out.policy, out.members, out.subnet));
-  out.plan = std::move(plan);
-  if (const Result<> admitted = plan::admit(out.plan, out.policy, out.subnet.fabric); !admitted)
-    out.refusal = admitted.error();
-  return out;
+  subnet.survey.capabilities.assign(subnet.fabric.ports().size(), assumed);
+  auto planned = plan::deploy(std::make_shared<const Subnet>(std::move(subnet)), std::move(policy));
+  if (planned) warn_of_members(planned->members, arguments);
+  return planned;
 }
 
 }  // namespace ibshare::cli

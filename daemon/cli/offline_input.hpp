@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "cli/command.hpp"
-#include "plan/plan.hpp"
+#include "plan/deployment.hpp"
 #include "policy/members.hpp"
 
 // The files that stand in for a running subnet.
@@ -29,16 +29,7 @@ policy::Membership match_offline(const policy::Policy& policy, const Subnet& sub
 // location.
 Result<PortId> find_host(const policy::HostIndex& index, const Fabric& fabric, std::string_view name);
 
-struct OfflinePlan {
-  policy::Policy policy;
-  Subnet subnet;
-  policy::Membership members;
-  plan::Plan plan;
-  bool routes_computed = false;
-  PortCapabilities assumed;      // of every port
-  std::optional<Error> refusal;  // why the daemon would not accept the policy
-};
-
-Result<OfflinePlan> plan_offline(const std::string& policy_file, const Arguments& arguments);
+// Every port is taken to offer the same. Prints the warnings, and leaves admission to the caller.
+Result<Deployment> plan_offline(const std::string& policy_file, const Arguments& arguments);
 
 }  // namespace ibshare::cli

@@ -15,7 +15,7 @@
 namespace ibshare::cli {
 namespace {
 
-nlohmann::ordered_json planned_ports_json(const OfflinePlan& offline) {
+nlohmann::ordered_json planned_ports_json(const Deployment& offline) {
   using Json = nlohmann::ordered_json;
   const Fabric& fabric = offline.subnet.fabric;
   Json ports = Json::array();
@@ -31,7 +31,7 @@ nlohmann::ordered_json planned_ports_json(const OfflinePlan& offline) {
   return ports;
 }
 
-void print_commonest_tables(const OfflinePlan& offline) {
+void print_commonest_tables(const Deployment& offline) {
   struct Use {
     std::size_t ports = 0;
     PortId first{};
@@ -55,30 +55,28 @@ void print_commonest_tables(const OfflinePlan& offline) {
     fmt::print("... and {}; --json has every port.\n", counted(uses.size() - most_rows, "rarer table"));
 }
 
-std::string plan_page(const OfflinePlan& offline) {
-  const insight::Scene scene{{offline.subnet, offline.policy, offline.members, offline.plan},
-                             offline.plan.settings};
-  insight::Page page{.state = offline.refusal ? "refused" : "fits", .findings = insight::diagnose(scene)};
-  if (const auto& why = offline.refusal) {
-    page.findings.push_back({insight::Stage::guarantees, insight::Level::error, "refused",
-                             Error{why->where, why->what}.text(), why->remedy});
-  }
-  return insight::render_page(scene, page);
+std::string plan_page(const Deployment& offline, const Result<>& admitted) {
+  const Status status = Status::of(std::make_shared<const Deployment>(offline));
+  insight::Page page{.state = admitted ? "fits" : "refused", .findings = insight::diagnose(status)};
+  if (!admitted)
+    page.findings.push_back(finding(Stage::guarantees, Severity::error, "refused", admitted.error()));
+  return insight::render_page(status, page);
 }
 
 Result<Exit> run_plan(const Arguments& arguments) {
   IBSHARE_TRY(offline, plan_offline(arguments.text("--policy"), arguments));
+  const Result<> admitted = plan::admit(offline);
   if (arguments.has("--html"))
-    IBSHARE_CHECK(formats::write_file_atomically(arguments.text("--html"), plan_page(offline)));
+    IBSHARE_CHECK(formats::write_file_atomically(arguments.text("--html"), plan_page(offline, admitted)));
   if (arguments.json()) {
-    nlohmann::ordered_json json = summary_json(offline);
+    nlohmann::ordered_json json = summary_json(offline, admitted, arguments);
     json["ports"] = planned_ports_json(offline);
     print_json(json);
   } else {
-    print_summary(offline);
+    print_summary(offline, arguments);
     print_commonest_tables(offline);
   }
-  return offline.refusal ? complain(*offline.refusal, Exit::no) : Exit::fine;
+  return !admitted ? complain(admitted.error(), Exit::no) : Exit::fine;
 }
 
 }  // namespace

@@ -10,7 +10,7 @@
 namespace ibshare::cli {
 namespace {
 
-std::vector<Cell> summary_row(const OfflinePlan& offline, TenantId id) {
+std::vector<Cell> summary_row(const Deployment& offline, TenantId id) {
   const policy::Tenant& tenant = offline.policy.tenants[id];
   const plan::TenantPlan& planned = offline.plan.tenants[id];
   std::vector<Cell> row{tenant.name, std::to_string(raw(planned.sl)),
@@ -34,7 +34,7 @@ std::vector<Cell> summary_row(const OfflinePlan& offline, TenantId id) {
 }
 
 // Tenants with the same thing to say share a line.
-void print_plan_notes(const OfflinePlan& offline) {
+void print_plan_notes(const Deployment& offline) {
   std::map<std::string, std::vector<std::string>> tenants_by_note;
   for (const TenantId id : tenants_to_show(offline.policy)) {
     const plan::TenantPlan& planned = offline.plan.tenants[id];
@@ -79,15 +79,16 @@ std::string describe_guarantee(const policy::Tenant& tenant) {
   return parts.empty() ? "-" : fmt::format("{}", fmt::join(parts, ", "));
 }
 
-void print_summary(const OfflinePlan& offline) {
+void print_summary(const Deployment& offline, const Arguments& arguments) {
   const Fabric& fabric = offline.subnet.fabric;
   fmt::print("Fabric:  {}, {}\n", counted(fabric.switches().size(), "switch", "switches"),
              counted(fabric.host_ports().size(), "host port"));
-  fmt::print(
-      "Ports:   taken to have {}, {} and {}congestion control\n", counted(offline.assumed.lanes, "lane"),
-      counted(offline.assumed.low_entries, "table entry", "table entries"), offline.assumed.cc ? "" : "no ");
+  fmt::print("Ports:   taken to have {}, {} and {}congestion control\n",
+             counted(offline.subnet.offer({}).lanes, "lane"),
+             counted(offline.subnet.offer({}).low_entries, "table entry", "table entries"),
+             offline.subnet.offer({}).cc ? "" : "no ");
   fmt::print("Routes:  {}\n\n",
-             offline.routes_computed
+             !arguments.has("--routes")
                  ? "balanced shortest paths, computed here; give --routes to use the fabric's own"
                  : "the fabric's own");
   Table table({"TENANT", ">SL", ">PORTS", ">WEIGHT", "GUARANTEE", ">ASKED", ">ACHIEVABLE", ">COULD ADD",
@@ -103,17 +104,18 @@ void print_summary(const OfflinePlan& offline) {
   }
 }
 
-nlohmann::ordered_json summary_json(const OfflinePlan& offline) {
+nlohmann::ordered_json summary_json(const Deployment& offline, const Result<>& admitted,
+                                    const Arguments& arguments) {
   using Json = nlohmann::ordered_json;
   const Fabric& fabric = offline.subnet.fabric;
-  Json out{{"ok", !offline.refusal},
-           {"refusal", offline.refusal ? Json(offline.refusal->text()) : Json()},
+  Json out{{"ok", admitted.has_value()},
+           {"refusal", !admitted ? Json(admitted.error().text()) : Json()},
            {"fabric", {{"switches", fabric.switches().size()}, {"host_ports", fabric.host_ports().size()}}},
            {"assumed",
-            {{"lanes", offline.assumed.lanes},
-             {"entries", offline.assumed.low_entries},
-             {"cc", offline.assumed.cc}}},
-           {"routes", offline.routes_computed ? "computed" : "given"},
+            {{"lanes", offline.subnet.offer({}).lanes},
+             {"entries", offline.subnet.offer({}).low_entries},
+             {"cc", offline.subnet.offer({}).cc}}},
+           {"routes", !arguments.has("--routes") ? "computed" : "given"},
            {"tenants", Json::array()},
            {"overbooked", Json::array()},
            {"warnings", Json::array()}};

@@ -8,8 +8,9 @@
 namespace ibshare::cli {
 
 // The fabric, what was assumed about it, and a row for each tenant.
-void print_summary(const OfflinePlan& offline);
-nlohmann::ordered_json summary_json(const OfflinePlan& offline);
+void print_summary(const Deployment& offline, const Arguments& arguments);
+nlohmann::ordered_json summary_json(const Deployment& offline, const Result<>& admitted,
+                                    const Arguments& arguments);
 
 // The plan's tenants in the order to show them: the default tenant last.
 std::vector<TenantId> tenants_to_show(const policy::Policy& policy);

@@ -9,15 +9,15 @@
 #include "cli/output.hpp"
 #include "formats/forwarding_tables.hpp"
 #include "formats/pairs_file.hpp"
-#include "plan/route_choice.hpp"
-#include "plan/route_score.hpp"
 #include "policy/reader.hpp"
+#include "routing/route_choice.hpp"
+#include "routing/route_score.hpp"
 
 namespace ibshare::cli {
 namespace {
 
-using plan::HostPair;
-using plan::RouteScore;
+using routing::HostPair;
+using routing::RouteScore;
 
 constexpr std::size_t most_listed_routes = 10'000;  // for each pair
 
@@ -36,7 +36,7 @@ Result<std::vector<HostPair>> load_pairs(const std::string& file, const Subnet& 
   return pairs;
 }
 
-Result<plan::Objective> objective_of(const Arguments& arguments) {
+Result<routing::Objective> objective_of(const Arguments& arguments) {
   const std::string typed = formats::lower(arguments.text("--objective", "spread"));
   if (typed != "spread" && typed != "pack")
     return fail({"--objective"}, "unknown value " + formats::quote(typed), "write spread or pack");
@@ -48,7 +48,7 @@ Result<plan::Objective> objective_of(const Arguments& arguments) {
   if (arguments.has("--lfts") && arguments.has("--routes") && !arguments.has("--objective")) {
     return fail({"--lfts"}, "with --routes alone, no routes are chosen", "give --objective");
   }
-  return typed == "pack" ? plan::Objective::pack : plan::Objective::spread;
+  return typed == "pack" ? routing::Objective::pack : routing::Objective::spread;
 }
 
 // Scores gathered for both forms of output.
@@ -67,8 +67,8 @@ class RouteReport {
                std::ranges::binary_search(ports, pair.destination);
       });
     }
-    const RouteScore score =
-        pairs_ ? plan::score_pairs(fabric_, routes, among) : plan::score_all_pairs(fabric_, routes, ports);
+    const RouteScore score = pairs_ ? routing::score_pairs(fabric_, routes, among)
+                                    : routing::score_all_pairs(fabric_, routes, ports);
     const bool has_trunk = score.busiest_trunk != no_port;
     json.update(
         {{"links_used", score.links_used},
@@ -98,10 +98,10 @@ class RouteReport {
 };
 
 // Each pair's number of up-down routes, and with --list the routes themselves.
-void report_candidates(const Arguments& arguments, plan::RouteGraph& graph, const Routes& routes,
+void report_candidates(const Arguments& arguments, routing::RouteGraph& graph, const Routes& routes,
                        const std::vector<HostPair>& pairs, nlohmann::ordered_json& json) {
   const Fabric& fabric = graph.fabric();
-  const auto names = [&](const plan::Path& path) {
+  const auto names = [&](const routing::Path& path) {
     std::vector<std::string> out;
     for (const PortId port : path) out.push_back(fabric.name(port));
     return out;
@@ -109,13 +109,13 @@ void report_candidates(const Arguments& arguments, plan::RouteGraph& graph, cons
   json["routes"] = nlohmann::ordered_json::array();
   for (const HostPair pair : pairs) {
     const auto count = static_cast<std::uint64_t>(std::min(graph.count_routes(pair), 1e18));
-    const plan::Path taken = trace(fabric, routes, pair.source, fabric[pair.destination].lid);
-    const std::vector<plan::Path> listed =
+    const routing::Path taken = trace(fabric, routes, pair.source, fabric[pair.destination].lid);
+    const std::vector<routing::Path> listed =
         graph.list_routes(pair, arguments.has("--list") ? most_listed_routes : 0);
     if (!arguments.json()) {
       fmt::print("{} to {}: {}\n", fabric.name(pair.source), fabric.name(pair.destination),
                  counted(count, "route"));
-      for (const plan::Path& path : listed)
+      for (const routing::Path& path : listed)
         fmt::print("  {} {}\n", path == taken ? '*' : ' ', fmt::join(names(path), " > "));
       continue;
     }
@@ -123,7 +123,7 @@ void report_candidates(const Arguments& arguments, plan::RouteGraph& graph, cons
                                  {"destination", fabric.name(pair.destination)},
                                  {"count", count},
                                  {"taken", names(taken)}};
-    for (const plan::Path& path : listed) entry["all"].push_back(names(path));
+    for (const routing::Path& path : listed) entry["all"].push_back(names(path));
     json["routes"].push_back(std::move(entry));
   }
   if (!arguments.json()) fmt::print("\n");
@@ -139,12 +139,14 @@ Result<Exit> run_routes(const Arguments& arguments) {
   const Fabric& fabric = subnet.fabric;
   const bool choosing = arguments.has("--objective") || !arguments.has("--routes");
   std::optional<Activity> activity(std::in_place, "Choosing routes");
-  plan::RouteGraph graph(fabric);
-  const Routes routes = choosing ? plan::choose_routes(graph, pairs, objective) : std::move(subnet.routes);
+  routing::RouteGraph graph(fabric);
+  const Routes routes = choosing ? routing::choose_routes(graph, pairs, objective) : std::move(subnet.routes);
 
   activity->say("Scoring routes");
   RouteReport report(fabric, arguments.has("--pairs") ? std::optional(pairs) : std::nullopt);
-  const std::string label = !choosing ? "existing" : objective == plan::Objective::pack ? "pack" : "spread";
+  const std::string label = !choosing                               ? "existing"
+                            : objective == routing::Objective::pack ? "pack"
+                                                                    : "spread";
   nlohmann::ordered_json json{{"objective", label}};
   if (choosing && arguments.has("--routes"))
     report.add("existing", subnet.routes, fabric.host_ports(), json["existing"]);

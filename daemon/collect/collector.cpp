@@ -40,7 +40,7 @@ class Collector::State {
     fabric_ = &fabric;
     managers_ = std::move(managers);
     engine_.set_fabric(fabric);
-    records_ = mad::carry_over(std::move(records_), fabric);
+    records_ = carry_over(std::move(records_), fabric);
     hosts_ = fabric.host_ports();
     auto before = std::exchange(switches_, {});
     order_.clear();

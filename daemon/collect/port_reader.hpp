@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "collect/baseline.hpp"
+#include "fabric/port_key.hpp"
 #include "mad/engine.hpp"
-#include "mad/port_key.hpp"
 
 namespace ibshare::collect {
 
@@ -26,7 +26,7 @@ struct Support {
 
 // What is kept about one port from sweep to sweep.
 struct PortRecord {
-  mad::PortKey key;
+  PortKey key;
   std::optional<mad::PerformanceOffer> offer;  // on the port that has the LID
   Support by_sl;
   Baseline baseline;

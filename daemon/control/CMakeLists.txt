@@ -1,1 +1,1 @@
-ibshare_library(control PUBLIC ibshare_plan)
+ibshare_library(control PUBLIC ibshare_estimate)

@@ -8,7 +8,7 @@
 
 namespace ibshare::control {
 
-void AdapterTuner::follow_cap(const Model& model, const Flow& flow) {
+void AdapterTuner::follow_cap(const Deployment& model, const Flow& flow) {
   const Gbps line = model.subnet.fabric[flow.port].link.gbps();
   const Gbps limit = model.plan.tenants[flow.tenant].cap;
   if (limit >= line) return;
@@ -20,8 +20,8 @@ void AdapterTuner::follow_cap(const Model& model, const Flow& flow) {
 }
 
 // A ceiling errs on the high side, unlike a cap: the delay is taken for a gap until the port shows otherwise.
-AdapterTuner::Trim AdapterTuner::next_trim(const Model& model, const Readings& readings, const Flow& flow,
-                                           Gbps ceiling) {
+AdapterTuner::Trim AdapterTuner::next_trim(const Deployment& model, const Readings& readings,
+                                           const Flow& flow, Gbps ceiling) {
   const Gbps full = flow.limiters() * model.subnet.fabric[flow.port].link.gbps();
   const auto found = trims_.find(flow.key());
   const Trim before = found == trims_.end() ? Trim{.just_changed = true} : found->second;
@@ -34,7 +34,7 @@ AdapterTuner::Trim AdapterTuner::next_trim(const Model& model, const Readings& r
   return {ceiling, delay, delay != before.delay};
 }
 
-void AdapterTuner::tune(const Model& model, const Readings& readings, std::span<const Flow> flows,
+void AdapterTuner::tune(const Deployment& model, const Readings& readings, std::span<const Flow> flows,
                         const SenderMemories& memories, Settings& settings) {
   std::map<Flow::Key, Trim> trims;
   for (const Flow& flow : flows) {
@@ -50,13 +50,14 @@ void AdapterTuner::tune(const Model& model, const Readings& readings, std::span<
   update_settings(model, memories, settings);
 }
 
-void AdapterTuner::leave_caps(const Model& model, Settings& settings) && {
+void AdapterTuner::leave_caps(const Deployment& model, Settings& settings) && {
   trims_.clear();
   changed_.clear();
   update_settings(model, {}, settings);
 }
 
-void AdapterTuner::update_settings(const Model& model, const SenderMemories& memories, Settings& settings) {
+void AdapterTuner::update_settings(const Deployment& model, const SenderMemories& memories,
+                                   Settings& settings) {
   std::vector<PortId> ports;
   ports.reserve(caps_.size() + changed_.size());
   for (const auto& entry : caps_) ports.push_back(entry.first.first);
@@ -85,7 +86,7 @@ void AdapterTuner::update_settings(const Model& model, const SenderMemories& mem
       changed_.erase(port);
       settings.adapters[port] = model.plan.settings.adapters[port];
     } else if (changed_[port] != throttles) {
-      const std::size_t entries = model.subnet.capabilities[port].cc_table_entries;
+      const std::size_t entries = model.subnet.offer(port).cc_table_entries;
       settings.adapters[port] = std::make_shared<const AdapterCc>(builder_.build(throttles, entries));
       changed_[port] = std::move(throttles);
     }

@@ -2,20 +2,20 @@
 
 #include <span>
 
-#include "control/model.hpp"
-#include "control/readings.hpp"
 #include "control/sender_memory.hpp"
+#include "control/terms.hpp"
+#include "plan/deployment.hpp"
 
 namespace ibshare::control {
 
 // Keeps each adapter's settings in step with its senders' timers, caps and ceilings.
 class AdapterTuner {
  public:
-  void tune(const Model& model, const Readings& readings, std::span<const Flow> flows,
+  void tune(const Deployment& model, const Readings& readings, std::span<const Flow> flows,
             const SenderMemories& memories, Settings& settings);
 
   // Puts the learnt caps, and nothing else, into the plan's settings. The tuner is of no use afterwards.
-  void leave_caps(const Model& model, Settings& settings) &&;
+  void leave_caps(const Deployment& model, Settings& settings) &&;
 
  private:
   struct Cap {
@@ -29,9 +29,9 @@ class AdapterTuner {
     bool just_changed = false;
   };
 
-  void follow_cap(const Model& model, const Flow& flow);
-  Trim next_trim(const Model& model, const Readings& readings, const Flow& flow, Gbps ceiling);
-  void update_settings(const Model& model, const SenderMemories& memories, Settings& settings);
+  void follow_cap(const Deployment& model, const Flow& flow);
+  Trim next_trim(const Deployment& model, const Readings& readings, const Flow& flow, Gbps ceiling);
+  void update_settings(const Deployment& model, const SenderMemories& memories, Settings& settings);
 
   std::map<Flow::Key, Cap> caps_;
   std::map<Flow::Key, Trim> trims_;

@@ -12,7 +12,8 @@ Gbps with_margin(Gbps guarantee, Gbps capacity) {
 
 }  // namespace
 
-Contention::Contention(const Model& model, std::span<const Flow> all_flows, std::span<const Root> all_roots)
+Contention::Contention(const Deployment& model, std::span<const Flow> all_flows,
+                       std::span<const Root> all_roots)
     : flows(all_flows), roots(all_roots), users(all_roots.size()) {
   // A sliver of a flow is mostly the estimate's own scatter, and must not hold the whole flow back.
   constexpr double least_fraction = 0.02;
@@ -33,7 +34,7 @@ Contention::Contention(const Model& model, std::span<const Flow> all_flows, std:
   }
 }
 
-void Contention::allocate(const Model& model) {
+void Contention::allocate(const Deployment& model) {
   std::vector<plan::SharedLink> links;
   for (const Root& root : roots) {
     links.push_back({root.capacity, [&](TenantId tenant) {
@@ -58,12 +59,12 @@ std::vector<PortId> Contention::hops_before(User user) const {
   return before;
 }
 
-Gbps guarantee_at(const Model& model, const Root& root, TenantId tenant) {
+Gbps guarantee_at(const Deployment& model, const Root& root, TenantId tenant) {
   const plan::Claim* claim = model.plan.links[root.port]->find(tenant);
   return claim == nullptr ? 0 : claim->guarantee * root.capacity / model.subnet.fabric[root.port].link.gbps();
 }
 
-std::bitset<sl_count> lanes_of(const Model& model, const Flow& flow, PortId link) {
+std::bitset<sl_count> lanes_of(const Deployment& model, const Flow& flow, PortId link) {
   std::bitset<sl_count> lanes;
   const auto& tables = model.plan.links[link]->tables;
   if (!tables) return lanes.set(0);

@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "control/roots.hpp"
+#include "control/terms.hpp"
 #include "plan/allocation.hpp"
 
 namespace ibshare::control {
@@ -18,10 +18,10 @@ struct Contention {
     std::size_t use = 0;
   };
 
-  Contention(const Model& model, std::span<const Flow> all_flows, std::span<const Root> all_roots);
+  Contention(const Deployment& model, std::span<const Flow> all_flows, std::span<const Root> all_roots);
 
   // Fills in the grants, once each sender has its demand.
-  void allocate(const Model& model);
+  void allocate(const Deployment& model);
 
   [[nodiscard]] double fraction(User user) const { return senders[user.flow].uses[user.use].fraction; }
 
@@ -37,9 +37,9 @@ struct Contention {
 };
 
 // What the tenant was promised on that root.
-Gbps guarantee_at(const Model& model, const Root& root, TenantId tenant);
+Gbps guarantee_at(const Deployment& model, const Root& root, TenantId tenant);
 
 // The lanes that a flow takes on a link: those of the SLs that it was seen on, or else of its tenant's.
-std::bitset<sl_count> lanes_of(const Model& model, const Flow& flow, PortId link);
+std::bitset<sl_count> lanes_of(const Deployment& model, const Flow& flow, PortId link);
 
 }  // namespace ibshare::control

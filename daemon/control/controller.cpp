@@ -7,13 +7,14 @@
 #include "control/lane_weights.hpp"
 #include "control/reporter.hpp"
 #include "control/timers.hpp"
-#include "control/traffic.hpp"
 #include "control/watch.hpp"
+#include "estimate/traffic.hpp"
 
 namespace ibshare::control {
 
 struct Controller::State {
-  explicit State(Model what) : model(what), settings(what.plan.settings), readings(what.subnet.fabric) {
+  explicit State(std::shared_ptr<const Deployment> what)
+      : deployment(std::move(what)), settings(model.plan.settings), readings(model.subnet.fabric) {
     reporter.report.tenants.resize(model.policy.tenants.size());
   }
 
@@ -44,12 +45,13 @@ struct Controller::State {
     return kept ? std::next(entry) : memories.erase(entry);
   }
 
-  Model model;
+  std::shared_ptr<const Deployment> deployment;
+  const Deployment& model = *deployment;
   Settings settings;
   WatchList watch;
   Readings readings;
   Sightings sightings;
-  RootFinder roots;
+  estimate::RootFinder roots;
   SenderMemories memories;
   Pricer pricer;
   AdapterTuner adapters;
@@ -57,14 +59,18 @@ struct Controller::State {
   Reporter reporter;
 };
 
-Controller::Controller(Model model) : state_(std::make_unique<State>(model)) {}
+Controller::Controller(std::shared_ptr<const Deployment> deployment) { adopt(std::move(deployment)); }
 Controller::~Controller() = default;
+
+void Controller::adopt(std::shared_ptr<const Deployment> deployment) {
+  state_ = std::make_unique<State>(std::move(deployment));
+}
 
 void Controller::step(const Sweep& sweep) {
   State& s = *state_;
   s.readings.absorb(sweep);
   s.sightings.absorb(sweep, s.model.subnet, s.readings);
-  const std::vector<Flow> flows = estimate_flows(s.model, s.readings, s.sightings);
+  const std::vector<Flow> flows = estimate::estimate_flows(s.model, s.readings, s.sightings);
   s.roots.update(s.model, sweep, s.readings, flows);
 
   const std::vector<SenderMemory*> memories = s.recall(flows);
@@ -82,13 +88,17 @@ void Controller::step(const Sweep& sweep) {
   s.reporter.update(s.model, s.readings, contention, memories, s.roots.loads());
 }
 
-const Settings& Controller::settings() const { return state_->settings; }
+std::shared_ptr<const Settings> Controller::settings() const {
+  return std::make_shared<const Settings>(state_->settings);
+}
 Settings Controller::settings_to_leave() const {
   Settings settings = state_->model.plan.settings;
   AdapterTuner(state_->adapters).leave_caps(state_->model, settings);
   return settings;
 }
 const WatchList& Controller::watch_list() const { return state_->watch; }
-const Report& Controller::report() const { return state_->reporter.report; }
+std::shared_ptr<const Report> Controller::report() const {
+  return std::make_shared<const Report>(state_->reporter.report);
+}
 
 }  // namespace ibshare::control

@@ -2,29 +2,30 @@
 
 #include <memory>
 
-#include "control/model.hpp"
 #include "control/report.hpp"
 #include "fabric/settings.hpp"
 #include "fabric/sweep.hpp"
+#include "plan/deployment.hpp"
 
 namespace ibshare::control {
 
 // Turns each period's counters into settings. No I/O and no clock: the same sweeps give the same settings.
 class Controller {
  public:
-  explicit Controller(Model model);
+  explicit Controller(std::shared_ptr<const Deployment> deployment);
   ~Controller();
   Controller(const Controller&) = delete;
   Controller& operator=(const Controller&) = delete;
 
+  void adopt(std::shared_ptr<const Deployment> deployment);
   void step(const Sweep& sweep);
 
   // The plan's own settings until a step finds contention.
-  [[nodiscard]] const Settings& settings() const;
+  [[nodiscard]] std::shared_ptr<const Settings> settings() const;
   // What is safe with nobody watching: the plan's own settings, with the caps as they have been learnt.
   [[nodiscard]] Settings settings_to_leave() const;
   [[nodiscard]] const WatchList& watch_list() const;
-  [[nodiscard]] const Report& report() const;
+  [[nodiscard]] std::shared_ptr<const Report> report() const;
 
  private:
   struct State;

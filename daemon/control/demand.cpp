@@ -36,8 +36,8 @@ double going_rate(const Contention& contention, std::size_t root, std::span<Send
   return total > 0 ? std::min(1.0, sum / total) : 1;
 }
 
-bool cc_reaches(const Model& model, const Contention& contention, std::size_t flow) {
-  const Capabilities& offered = model.subnet.capabilities;
+bool cc_reaches(const Deployment& model, const Contention& contention, std::size_t flow) {
+  const Capabilities& offered = model.subnet.survey.capabilities;
   return plan::can_throttle(offered[contention.flows[flow].port]) &&
          std::ranges::any_of(contention.senders[flow].uses, [&](const plan::Sender::Use& use) {
            return offered[contention.roots[use.link].port].cc;
@@ -61,7 +61,7 @@ void correct(std::span<SenderMemory* const> senders, double least_error, double 
 
 }  // namespace
 
-void judge_demand(const Model& model, const Readings& readings, Contention& contention,
+void judge_demand(const Deployment& model, const Readings& readings, Contention& contention,
                   std::span<SenderMemory* const> memories) {
   std::vector<double> going(contention.roots.size());
   for (std::size_t root = 0; root < going.size(); ++root) {
@@ -100,7 +100,7 @@ void judge_demand(const Model& model, const Readings& readings, Contention& cont
   }
 }
 
-void adjust_gains(const Model& model, const Readings& readings, const Contention& contention,
+void adjust_gains(const Deployment& model, const Readings& readings, const Contention& contention,
                   std::span<SenderMemory* const> memories) {
   // Only senders that meet the same marks can be compared: same bottleneck, same lanes.
   std::map<std::pair<std::size_t, unsigned long>, std::vector<std::size_t>> groups;

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <utility>
 
-#include "plan/table_search.hpp"
+#include "tables/table_search.hpp"
 
 namespace ibshare::control {
 namespace {
@@ -17,7 +17,8 @@ struct LaneTraffic {
   bool throttled = true;  // and each of those can be given a ceiling
 };
 
-std::vector<LaneTraffic> traffic_by_lane(const Model& model, const Contention& contention, std::size_t root) {
+std::vector<LaneTraffic> traffic_by_lane(const Deployment& model, const Contention& contention,
+                                         std::size_t root) {
   const Root& link = contention.roots[root];
   std::vector<LaneTraffic> lanes(model.plan.links[link.port]->lanes.size());
   for (const Contention::User user : contention.users[root]) {
@@ -33,23 +34,23 @@ std::vector<LaneTraffic> traffic_by_lane(const Model& model, const Contention& c
       // For a sender with several routes the part on this link is a guess, and too low a ceiling would take
       // away what its lane guarantees.
       lanes[lane].throttled &=
-          plan::can_throttle(model.subnet.capabilities[flow.port]) && contention.fraction(user) > 0.9;
+          plan::can_throttle(model.subnet.offer(flow.port)) && contention.fraction(user) > 0.9;
     }
   }
   return lanes;
 }
 
 // The worst miss among the busy lanes, or of a floor.
-double table_error(const VlArbTable& table, std::span<const plan::LaneWish> wishes) {
+double table_error(const VlArbTable& table, std::span<const tables::LaneWish> wishes) {
   double given = 0;
   double wanted = 0;
-  for (const plan::LaneWish& wish : wishes) {
-    given += wish.idle ? 0 : plan::table_share(table, wish.vl);
+  for (const tables::LaneWish& wish : wishes) {
+    given += wish.idle ? 0 : tables::table_share(table, wish.vl);
     wanted += wish.idle ? 0 : wish.share;
   }
   double worst = 0;
-  for (const plan::LaneWish& wish : wishes) {
-    const double share = plan::table_share(table, wish.vl);
+  for (const tables::LaneWish& wish : wishes) {
+    const double share = tables::table_share(table, wish.vl);
     if (share < wish.floor - 1e-9) worst = std::max(worst, 1 + wish.floor - share);
     if (!wish.idle) worst = std::max(worst, std::abs(share / given - wish.share / wanted));
   }
@@ -68,21 +69,21 @@ void learn_yields(std::span<const LaneTraffic> traffic, const VlArbTable& table,
   double weighed = 0;
   for (std::size_t lane = 0; lane < traffic.size(); ++lane) {
     measured += arbitrated[lane] ? traffic[lane].measured : 0;
-    weighed += arbitrated[lane] ? plan::table_share(table, static_cast<Vl>(lane)) : 0;
+    weighed += arbitrated[lane] ? tables::table_share(table, static_cast<Vl>(lane)) : 0;
   }
   for (std::size_t lane = 0; lane < traffic.size(); ++lane) {
     if (!arbitrated[lane]) continue;
     const double seen =
-        traffic[lane].measured / measured * weighed / plan::table_share(table, static_cast<Vl>(lane));
+        traffic[lane].measured / measured * weighed / tables::table_share(table, static_cast<Vl>(lane));
     memory.log_yield[lane] += 0.5 * (std::clamp(std::log(seen), -0.3, 0.3) - memory.log_yield[lane]);
   }
 }
 
-std::vector<plan::LaneWish> wishes_for(std::span<const LaneTraffic> traffic, const plan::LinkPlan& planned,
-                                       const LaneTuner::LinkMemory& memory) {
-  std::vector<plan::LaneWish> wishes = planned.lanes;
+std::vector<tables::LaneWish> wishes_for(std::span<const LaneTraffic> traffic, const plan::LinkPlan& planned,
+                                         const LaneTuner::LinkMemory& memory) {
+  std::vector<tables::LaneWish> wishes = planned.lanes;
   for (std::size_t lane = 0; lane < traffic.size(); ++lane) {
-    plan::LaneWish& wish = wishes[lane];
+    tables::LaneWish& wish = wishes[lane];
     const double load = traffic[lane].granted;
     wish.idle = !traffic[lane].held;
     if (wish.idle) {
@@ -96,13 +97,13 @@ std::vector<plan::LaneWish> wishes_for(std::span<const LaneTraffic> traffic, con
 }
 
 // The dead band: a table stays until another is clearly better, and the plan's own is preferred.
-std::shared_ptr<const LaneTables> better_tables(std::span<const plan::LaneWish> wishes,
+std::shared_ptr<const LaneTables> better_tables(std::span<const tables::LaneWish> wishes,
                                                 const LaneTables& present, const plan::LinkPlan& planned,
                                                 int entries) {
   constexpr double worthwhile = 0.004;
   const double error = table_error(present.low, wishes);
   if (error < worthwhile) return nullptr;
-  VlArbTable best = plan::best_table(wishes, entries);
+  VlArbTable best = tables::best_table(wishes, entries);
   const double least = table_error(best, wishes);
   if (error < least + worthwhile) return nullptr;
   if (table_error(planned.tables->low, wishes) < least + worthwhile / 2) return planned.tables;
@@ -114,7 +115,7 @@ std::bitset<sl_count> lanes_to_trim(std::span<const LaneTraffic> traffic, const 
                                     const plan::LinkPlan& planned, const LaneTuner::LinkMemory& memory) {
   const double leeway = memory.trimmed_lanes.any() ? 0.6 : 1;
   const auto weight = [&](std::size_t lane) {
-    return plan::table_share(table, static_cast<Vl>(lane)) * std::exp(memory.log_yield[lane]);
+    return tables::table_share(table, static_cast<Vl>(lane)) * std::exp(memory.log_yield[lane]);
   };
   for (std::bitset<sl_count> trimmed;;) {
     double granted = 0;
@@ -141,7 +142,7 @@ std::bitset<sl_count> lanes_to_trim(std::span<const LaneTraffic> traffic, const 
 
 }  // namespace
 
-void LaneTuner::tune(const Model& model, const Contention& contention,
+void LaneTuner::tune(const Deployment& model, const Contention& contention,
                      std::span<SenderMemory* const> memories, Settings& settings) {
   for (auto& entry : links_) ++entry.second.periods_uncontended;
   for (SenderMemory* memory : memories) memory->ceiling.reset();
@@ -154,7 +155,7 @@ void LaneTuner::tune(const Model& model, const Contention& contention,
     std::shared_ptr<const LaneTables>& tables = settings.lanes[port];
     const std::vector<LaneTraffic> traffic = traffic_by_lane(model, contention, root);
     learn_yields(traffic, tables->low, memory);
-    const int entries = model.subnet.capabilities[port].low_entries;
+    const int entries = model.subnet.offer(port).low_entries;
     if (auto better = better_tables(wishes_for(traffic, planned, memory), *tables, planned, entries)) {
       tables = std::move(better);
       memory.periods_unchanged = 0;

@@ -13,7 +13,7 @@ namespace ibshare::control {
 // given a ceiling.
 class LaneTuner {
  public:
-  void tune(const Model& model, const Contention& contention, std::span<SenderMemory* const> memories,
+  void tune(const Deployment& model, const Contention& contention, std::span<SenderMemory* const> memories,
             Settings& settings);
 
   struct LinkMemory {

@@ -123,8 +123,9 @@ void adapt_duty(Pricer::RootMemory& memory, Bystanders bystanders, const Reading
 
 }  // namespace
 
-std::vector<Price> Pricer::choose(const Model& model, const Readings& readings, const Contention& contention,
-                                  std::span<const Throttled> flows, Settings& settings) {
+std::vector<Price> Pricer::choose(const Deployment& model, const Readings& readings,
+                                  const Contention& contention, std::span<const Throttled> flows,
+                                  Settings& settings) {
   std::vector<Users> users(contention.roots.size());
   for (const Throttled& flow : flows) {
     for (const plan::Sender::Use& use : flow.priced) users[use.link].push_back(&flow);

@@ -26,7 +26,7 @@ struct Price {
 class Pricer {
  public:
   // By root. Roots that no throttled flow crosses have no price.
-  std::vector<Price> choose(const Model& model, const Readings& readings, const Contention& contention,
+  std::vector<Price> choose(const Deployment& model, const Readings& readings, const Contention& contention,
                             std::span<const Throttled> flows, Settings& settings);
 
   struct RootMemory {

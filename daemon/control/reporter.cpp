@@ -55,7 +55,8 @@ void describe_tree(RootReport& out, const Contention& contention, std::size_t ro
   out.victims.assign(victims.begin(), victims.end());
 }
 
-std::vector<TenantOnLink> tenants_on(const Model& model, const Contention& contention, std::size_t root) {
+std::vector<TenantOnLink> tenants_on(const Deployment& model, const Contention& contention,
+                                     std::size_t root) {
   std::map<TenantId, TenantOnLink> tenants;
   for (const Contention::User user : contention.users[root]) {
     const plan::Grant& grant = contention.grants[user.flow];
@@ -76,7 +77,7 @@ std::vector<TenantOnLink> tenants_on(const Model& model, const Contention& conte
 
 }  // namespace
 
-void Reporter::update(const Model& model, const Readings& readings, const Contention& contention,
+void Reporter::update(const Deployment& model, const Readings& readings, const Contention& contention,
                       std::span<SenderMemory* const> memories, const ByPort<Gbps>& loads) {
   report = {.stuck_ports{readings.stuck().begin(), readings.stuck().end()},
             .silent_ports{readings.silent().begin(), readings.silent().end()}};

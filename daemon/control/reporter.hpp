@@ -9,7 +9,7 @@ namespace ibshare::control {
 // Puts a step's findings into the terms that an operator asks in.
 class Reporter {
  public:
-  void update(const Model& model, const Readings& readings, const Contention& contention,
+  void update(const Deployment& model, const Readings& readings, const Contention& contention,
               std::span<SenderMemory* const> memories, const ByPort<Gbps>& loads);
 
   Report report;

@@ -3,7 +3,7 @@
 #include <map>
 #include <optional>
 
-#include "control/flow.hpp"
+#include "control/terms.hpp"
 
 namespace ibshare::control {
 

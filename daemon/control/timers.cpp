@@ -6,17 +6,17 @@
 namespace ibshare::control {
 namespace {
 
-std::vector<Throttled> find_throttled(const Model& model, const Readings& readings,
+std::vector<Throttled> find_throttled(const Deployment& model, const Readings& readings,
                                       const Contention& contention, std::span<SenderMemory* const> memories) {
   const auto marks = [&](std::size_t root) {
     const PortId port = contention.roots[root].port;
-    return contention.binding[root] && model.subnet.capabilities[port].cc &&
+    return contention.binding[root] && model.subnet.offer(port).cc &&
            model.subnet.fabric.node_of(port).is_switch();
   };
   std::vector<Throttled> out;
   for (std::size_t index = 0; index < contention.flows.size(); ++index) {
     const Flow& flow = contention.flows[index];
-    if (!plan::can_throttle(model.subnet.capabilities[flow.port])) continue;
+    if (!plan::can_throttle(model.subnet.offer(flow.port))) continue;
     const plan::Grant& grant = contention.grants[index];
     Throttled entry{
         .flow = index, .offer = plan::unlimited, .held = grant.bottleneck && marks(*grant.bottleneck)};
@@ -41,8 +41,8 @@ std::vector<Throttled> find_throttled(const Model& model, const Readings& readin
 // By lane, the price on one root. A lane with a sender that CC cannot reach is over its threshold all the
 // time. A guaranteed tenant's own lane is kept there nearly always, since it loses its turn whenever it runs
 // empty.
-std::array<double, sl_count> lane_prices(const Model& model, const Contention& contention, std::size_t root,
-                                         Price price) {
+std::array<double, sl_count> lane_prices(const Deployment& model, const Contention& contention,
+                                         std::size_t root, Price price) {
   const PortId port = contention.roots[root].port;
   std::array<double, sl_count> prices{};
   prices.fill(price.probability);
@@ -51,7 +51,7 @@ std::array<double, sl_count> lane_prices(const Model& model, const Contention& c
   }
   for (const Contention::User user : contention.users[root]) {
     const Flow& flow = contention.flows[user.flow];
-    if (plan::can_throttle(model.subnet.capabilities[flow.port])) continue;
+    if (plan::can_throttle(model.subnet.offer(flow.port))) continue;
     if (contention.grants[user.flow].bottleneck != root) continue;
     const auto lanes = lanes_of(model, flow, port);
     for (std::size_t lane = 0; lane < sl_count; ++lane) {
@@ -81,7 +81,7 @@ void set_timer(SenderMemory& memory, const Throttled& sender, double exact, doub
 
 }  // namespace
 
-void tune_timers(const Model& model, const Readings& readings, const Contention& contention,
+void tune_timers(const Deployment& model, const Readings& readings, const Contention& contention,
                  std::span<SenderMemory* const> memories, Pricer& pricer, Settings& settings) {
   const std::vector<Throttled> throttled = find_throttled(model, readings, contention, memories);
   const std::vector<Price> prices = pricer.choose(model, readings, contention, throttled, settings);

@@ -12,7 +12,7 @@ namespace ibshare::control {
 //     packets per second * timer * (sum of the marking probabilities on its path) = 1.
 // So each binding root is given a price, the probability at which it should end up marking, and each timer
 // follows from the sender's offer and the prices on its path.
-void tune_timers(const Model& model, const Readings& readings, const Contention& contention,
+void tune_timers(const Deployment& model, const Readings& readings, const Contention& contention,
                  std::span<SenderMemory* const> memories, Pricer& pricer, Settings& settings);
 
 }  // namespace ibshare::control

@@ -14,7 +14,7 @@ constexpr std::size_t most_idle_members = 2048;
 constexpr std::size_t sl_counters_for_checking = 128;
 
 // Guaranteed tenants first.
-std::vector<TenantId> tenants_at_roots(const Model& model, const Contention& contention) {
+std::vector<TenantId> tenants_at_roots(const Deployment& model, const Contention& contention) {
   std::vector<TenantId> tenants;
   ByTenant<bool> listed(model.policy.tenants.size());
   const auto add = [&](TenantId tenant) {
@@ -34,7 +34,7 @@ std::vector<TenantId> tenants_at_roots(const Model& model, const Contention& con
 
 }  // namespace
 
-WatchList choose_watch_list(const Model& model, const Readings& readings, const Sightings& sightings,
+WatchList choose_watch_list(const Deployment& model, const Readings& readings, const Sightings& sightings,
                             const Contention& contention, std::span<const PortId> suspects) {
   const Fabric& fabric = model.subnet.fabric;
   WatchList watch;

@@ -1,1 +1,1 @@
-ibshare_library(fabric PUBLIC tl::expected fmt::fmt)
+ibshare_library(fabric PUBLIC ibshare_base)

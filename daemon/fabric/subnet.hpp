@@ -25,6 +25,15 @@ struct PortCapabilities {
 
 using Capabilities = ByPort<PortCapabilities>;
 
+// What a fabric's devices were found to offer.
+struct Survey {
+  Capabilities capabilities;
+  ByNode<bool> optimised_sl2vl;    // one MAD programs a switch port for every input port
+  std::vector<PortId> unanswered;  // their capabilities may be too low; probe again later
+  std::vector<Lid> managers;       // ports that run a subnet manager, master or not
+  bool operator==(const Survey&) const = default;
+};
+
 // The end ports of each partition, by P_Key without the membership bit.
 using Partitions = std::map<std::uint16_t, std::vector<PortId>>;
 
@@ -33,7 +42,9 @@ struct Subnet {
   Fabric fabric;
   Routes routes;
   Partitions partitions;
-  Capabilities capabilities;
+  Survey survey;
+
+  [[nodiscard]] const PortCapabilities& offer(PortId port) const { return survey.capabilities[port]; }
 };
 
 }  // namespace ibshare

@@ -1,21 +1,13 @@
 #pragma once
 
-#include <chrono>
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
 
+#include "base/units.hpp"
+
 namespace ibshare {
-
-// A data rate on the wire in Gb/s, headers included.
-using Gbps = double;
-
-// Time is an argument everywhere, so that the lab can supply a virtual one.
-using Duration = std::chrono::nanoseconds;
-using TimePoint = std::chrono::steady_clock::time_point;
-
-constexpr double seconds(Duration duration) { return std::chrono::duration<double>(duration).count(); }
 
 // Local route header, transport header and both checksums.
 inline constexpr int packet_overhead_bytes = 26;

@@ -5,8 +5,8 @@
 #include <string_view>
 #include <unordered_map>
 
+#include "base/result.hpp"
 #include "fabric/ids.hpp"
-#include "fabric/result.hpp"
 
 namespace ibshare::formats {
 

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "fabric/result.hpp"
+#include "base/result.hpp"
 #include "formats/file.hpp"
 
 namespace ibshare::formats {

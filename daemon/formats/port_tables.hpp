@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "fabric/result.hpp"
+#include "base/result.hpp"
 #include "fabric/settings.hpp"
 #include "formats/opensm_options.hpp"
 

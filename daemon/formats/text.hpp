@@ -7,21 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "fabric/result.hpp"
-
-// Declares `name` as the value of a Result, or returns its error from the enclosing function.
-// NOLINTBEGIN(bugprone-macro-parentheses)
-#define IBSHARE_TRY(name, expression)                                \
-  auto name##_result = (expression);                                 \
-  if (!name##_result) return ::ibshare::fail(name##_result.error()); \
-  auto& name = *name##_result
-// NOLINTEND(bugprone-macro-parentheses)
-
-// Returns a Result's error, if it has one, from the enclosing function.
-#define IBSHARE_CHECK(expression)                                                       \
-  do {                                                                                  \
-    if (auto checked = (expression); !checked) return ::ibshare::fail(checked.error()); \
-  } while (false)
+#include "base/result.hpp"
 
 namespace ibshare::formats {
 

@@ -4,8 +4,8 @@
 #include <string>
 #include <string_view>
 
+#include "base/result.hpp"
 #include "fabric/ids.hpp"
-#include "fabric/result.hpp"
 #include "fabric/units.hpp"
 
 // Single values as people type them. Errors have no location: add one with at() or YamlNode::as().

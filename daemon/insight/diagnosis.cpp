@@ -20,17 +20,17 @@ std::vector<PortId> linked_ports_where(const Fabric& fabric, Test test) {
 }
 
 template <class Test>
-std::vector<TenantId> tenants_where(const Scene& scene, Test test) {
+std::vector<TenantId> tenants_where(const Status& status, Test test) {
   std::vector<TenantId> tenants;
-  for (const TenantId tenant : scene.model.policy.tenants.ids()) {
+  for (const TenantId tenant : status.deployment->policy.tenants.ids()) {
     if (test(tenant)) tenants.push_back(tenant);
   }
   return tenants;
 }
 
-void check_lanes(const Scene& scene, Findings& out) {
-  const Fabric& fabric = scene.fabric();
-  const Capabilities& offered = scene.model.subnet.capabilities;
+void check_lanes(const Status& status, Findings& out) {
+  const Fabric& fabric = status.fabric();
+  const Capabilities& offered = status.deployment->subnet.survey.capabilities;
   std::map<int, std::size_t, std::greater<>> ports_by_lanes;
   for (const PortId port : linked_ports_where(fabric, [](PortId) { return true; })) {
     ++ports_by_lanes[offered[port].has_lanes() ? offered[port].lanes : 1];
@@ -39,7 +39,7 @@ void check_lanes(const Scene& scene, Findings& out) {
   counts.reserve(ports_by_lanes.size());
   for (const auto& [lanes, ports] : ports_by_lanes)
     counts.push_back(fmt::format("{} on {} ports", lanes, ports));
-  out.push_back({Stage::capabilities, Level::note, "fabric",
+  out.push_back({Stage::capabilities, Severity::note, "fabric",
                  fmt::format("switches: {}; host ports: {}; data lanes: {}", fabric.switches().size(),
                              fabric.host_ports().size(), fmt::join(counts, ", "))});
   if (ports_by_lanes.size() < 2) return;
@@ -50,7 +50,7 @@ void check_lanes(const Scene& scene, Findings& out) {
   });
   if (lacking.empty()) return;
   out.push_back({Stage::capabilities,
-                 Level::warning,
+                 Severity::warning,
                  "no-lanes",
                  "no lanes to program on " + some_ports(fabric, lacking),
                  "compare VLCap and OperVLs in 'smpquery portinfo', and see max_op_vls in opensm.conf",
@@ -59,19 +59,19 @@ void check_lanes(const Scene& scene, Findings& out) {
 }
 
 // Cables that have trained to one physical lane, or to less than another between the same two nodes.
-void check_link_widths(const Scene& scene, Findings& out) {
-  const Fabric& fabric = scene.fabric();
+void check_link_widths(const Status& status, Findings& out) {
+  const Fabric& fabric = status.fabric();
   std::map<std::pair<NodeId, NodeId>, Gbps> fastest;
   const auto ends = [&](PortId port) { return std::pair(fabric[port].node, fabric[fabric[port].peer].node); };
   const auto cables = linked_ports_where(fabric, [&](PortId port) { return port < fabric[port].peer; });
-  for (const PortId port : cables) fastest[ends(port)] = std::max(fastest[ends(port)], scene.capacity(port));
+  for (const PortId port : cables) fastest[ends(port)] = std::max(fastest[ends(port)], status.capacity(port));
   std::vector<PortId> slow;
   for (const PortId port : cables) {
-    if (fabric[port].link.width == 1 || scene.capacity(port) < fastest[ends(port)]) slow.push_back(port);
+    if (fabric[port].link.width == 1 || status.capacity(port) < fastest[ends(port)]) slow.push_back(port);
   }
   if (slow.empty()) return;
   out.push_back({Stage::capabilities,
-                 Level::warning,
+                 Severity::warning,
                  "slow-link",
                  "running at 1x, or slower than a parallel link: " + some_ports(fabric, slow),
                  "see 'iblinkinfo', and reseat or replace the cable",
@@ -79,47 +79,47 @@ void check_link_widths(const Scene& scene, Findings& out) {
                  std::move(slow)});
 }
 
-void check_members(const Scene& scene, Findings& out) {
-  const policy::Membership& members = scene.model.members;
+void check_members(const Status& status, Findings& out) {
+  const policy::Membership& members = status.deployment->members;
   const auto shared = std::ranges::count_if(members.tenants, [](const auto& in) { return in.size() > 1; });
-  out.push_back({Stage::policy, Level::note, "tenants",
+  out.push_back({Stage::policy, Severity::note, "tenants",
                  fmt::format("tenants: {}; host ports in none: {}, in several: {}", members.ports.size() - 1,
                              members.ports[policy::default_tenant].size(), shared)});
   for (const Error& warning : members.warnings) {
-    out.push_back({Stage::policy, Level::warning, "members", Error{warning.where, warning.what}.text(),
+    out.push_back({Stage::policy, Severity::warning, "members", Error{warning.where, warning.what}.text(),
                    warning.remedy.empty() ? "compare the members with 'ibhosts'" : warning.remedy});
   }
 }
 
-void check_service_levels(const Scene& scene, Findings& out) {
-  const plan::Plan& plan = scene.model.plan;
+void check_service_levels(const Status& status, Findings& out) {
+  const plan::Plan& plan = status.deployment->plan;
   std::map<TenantId, std::vector<PortId>> strays;
-  for (const control::SenderReport& sender : scene.senders()) {
+  for (const control::SenderReport& sender : status.senders()) {
     const auto foreign = [&](Sl sl) { return sl != plan.tenants[sender.tenant].sl; };
     if (std::ranges::any_of(sender.sls, foreign)) strays[sender.tenant].push_back(sender.port);
   }
   for (auto& [tenant, ports] : strays) {
-    const std::optional<Sl> seen = scene.measured(tenant).wrong_sl;
+    const std::optional<Sl> seen = status.measured(tenant).wrong_sl;
     if (!seen) continue;
-    const auto owners = tenants_where(scene, [&](TenantId id) { return plan.tenants[id].sl == *seen; });
+    const auto owners = tenants_where(status, [&](TenantId id) { return plan.tenants[id].sl == *seen; });
     out.push_back(
         {Stage::policy,
-         Level::warning,
+         Severity::warning,
          "wrong-sl",
-         fmt::format("{} has SL {} but sends on SL {}{}, from {}", scene.name(tenant),
+         fmt::format("{} has SL {} but sends on SL {}{}, from {}", status.name(tenant),
                      raw(plan.tenants[tenant].sl), raw(*seen),
-                     owners.empty() ? "" : " (that of " + some_tenants(scene, owners) + ")",
-                     some_ports(scene.fabric(), ports)),
+                     owners.empty() ? "" : " (that of " + some_tenants(status, owners) + ")",
+                     some_ports(status.fabric(), ports)),
          fmt::format("start its jobs after eval \"$(ibshare env {})\"; open queue pairs keep their SL",
-                     scene.name(tenant)),
+                     status.name(tenant)),
          {tenant},
          std::move(ports)});
   }
 }
 
-void check_cc(const Scene& scene, Findings& out) {
-  const Fabric& fabric = scene.fabric();
-  const Capabilities& offered = scene.model.subnet.capabilities;
+void check_cc(const Status& status, Findings& out) {
+  const Fabric& fabric = status.fabric();
+  const Capabilities& offered = status.deployment->subnet.survey.capabilities;
   std::vector<std::string> switches;
   std::vector<PortId> switch_ports;
   for (const NodeId node : fabric.switches()) {
@@ -133,19 +133,19 @@ void check_cc(const Scene& scene, Findings& out) {
   std::erase_if(adapters, [&](PortId port) { return plan::can_throttle(offered[port]); });
 
   if (switches.size() == fabric.switches().size() && adapters.size() == hosts.size()) {
-    out.push_back({Stage::cc, Level::note, "no-cc",
+    out.push_back({Stage::cc, Severity::note, "no-cc",
                    fmt::format("{}, so lanes alone divide links, and a sender can gain by using another's SL",
-                               scene.cc_allowed ? "no device offers it" : "it is turned off")});
+                               status.cc_allowed ? "no device offers it" : "it is turned off")});
     return;
   }
-  out.push_back({Stage::cc, Level::note, "cc",
+  out.push_back({Stage::cc, Severity::note, "cc",
                  fmt::format("{} of {} switches can mark packets, and {} of {} host ports can slow down",
                              fabric.switches().size() - switches.size(), fabric.switches().size(),
                              hosts.size() - adapters.size(), hosts.size())});
   if (!switches.empty()) {
     out.push_back(
         {Stage::cc,
-         Level::warning,
+         Severity::warning,
          "switch-without-cc",
          fmt::format("no congestion control on {}: lanes alone divide the links that leave there",
                      some_of(switches)),
@@ -156,7 +156,7 @@ void check_cc(const Scene& scene, Findings& out) {
   if (adapters.empty()) return;
   out.push_back(
       {Stage::cc,
-       Level::warning,
+       Severity::warning,
        "adapter-without-cc",
        fmt::format("no congestion control on {}: lanes alone hold back what is sent from there",
                    some_ports(fabric, adapters)),
@@ -165,70 +165,70 @@ void check_cc(const Scene& scene, Findings& out) {
        std::move(adapters)});
 }
 
-void check_counters(const Scene& scene, Findings& out) {
-  if (scene.report == nullptr) return;
-  if (const auto& stuck = scene.report->stuck_ports; !stuck.empty()) {
+void check_counters(const Status& status, Findings& out) {
+  if (status.report == nullptr) return;
+  if (const auto& stuck = status.report->stuck_ports; !stuck.empty()) {
     out.push_back(
         {Stage::counters,
-         Level::warning,
+         Severity::warning,
          "stuck-counter",
          fmt::format("a counter stands at its maximum on {}, and tells nothing until it is cleared",
-                     some_ports(scene.fabric(), stuck)),
+                     some_ports(status.fabric(), stuck)),
          "clear it with 'perfquery -R LID PORT'; 'clear_wait_counters: true' keeps PortXmitWait moving",
          {},
          stuck});
   }
-  if (const auto& silent = scene.report->silent_ports; !silent.empty()) {
+  if (const auto& silent = status.report->silent_ports; !silent.empty()) {
     out.push_back({Stage::counters,
-                   Level::warning,
+                   Severity::warning,
                    "silent-port",
-                   "no answer to counter queries from " + some_ports(scene.fabric(), silent),
+                   "no answer to counter queries from " + some_ports(status.fabric(), silent),
                    "try 'perfquery LID PORT'; this host must be a full member of the default partition",
                    {},
                    silent});
   }
 }
 
-void check_enforcement(const Scene& scene, Findings& out) {
-  const auto& plans = scene.model.plan.tenants;
+void check_enforcement(const Status& status, Findings& out) {
+  const auto& plans = status.deployment->plan.tenants;
   std::map<std::string, std::vector<TenantId>> unheld;
   for (const TenantId tenant : plans.ids()) {
-    const auto& ports = scene.model.members.ports[tenant];
+    const auto& ports = status.deployment->members.ports[tenant];
     if (ports.empty() || tenant == policy::default_tenant) continue;
     if (plans[tenant].enforcement == plan::Enforcement::none) unheld[plans[tenant].reason].push_back(tenant);
-    if (!scene.model.policy.tenants[tenant].max_per_port) continue;
+    if (!status.deployment->policy.tenants[tenant].max_per_port) continue;
     std::vector<PortId> uncapped = ports;
     std::erase_if(uncapped,
-                  [&](PortId port) { return plan::can_throttle(scene.model.subnet.capabilities[port]); });
+                  [&](PortId port) { return plan::can_throttle(status.deployment->subnet.offer(port)); });
     if (uncapped.empty()) continue;
     out.push_back({Stage::guarantees,
-                   Level::warning,
+                   Severity::warning,
                    "cap-not-enforced",
-                   fmt::format("max_per_port of {} is not enforced on {}", scene.name(tenant),
-                               some_ports(scene.fabric(), uncapped)),
+                   fmt::format("max_per_port of {} is not enforced on {}", status.name(tenant),
+                               some_ports(status.fabric(), uncapped)),
                    "a cap needs congestion control on the adapter; limit the rate on those hosts instead",
                    {tenant},
                    std::move(uncapped)});
   }
   for (auto& [reason, tenants] : unheld) {
     out.push_back(
-        {Stage::guarantees, Level::warning, "not-enforced",
-         fmt::format("nothing holds the share of {}: {}", some_tenants(scene, tenants), reason),
+        {Stage::guarantees, Severity::warning, "not-enforced",
+         fmt::format("nothing holds the share of {}: {}", some_tenants(status, tenants), reason),
          "use fewer tenants on those links, or more lanes (max_op_vls); guaranteed tenants get lanes first",
          std::move(tenants)});
   }
 }
 
-std::string broken_guarantee_remedy(const Scene& scene, const Tree& tree, TenantId tenant) {
-  if (!scene.enforcing) return "let ibshared enforce the policy";
-  if (scene.measured(tenant).wrong_sl) return "put its traffic on its own SL";
+std::string broken_guarantee_remedy(const Status& status, const Tree& tree, TenantId tenant) {
+  if (!status.writing) return "let ibshared enforce the policy";
+  if (status.measured(tenant).wrong_sl) return "put its traffic on its own SL";
   std::vector<TenantId> strays = tree.causes;
-  std::erase_if(strays, [&](TenantId other) { return !scene.measured(other).wrong_sl; });
+  std::erase_if(strays, [&](TenantId other) { return !status.measured(other).wrong_sl; });
   if (!strays.empty())
-    return fmt::format("put the traffic of {} on the right SL", some_tenants(scene, strays));
+    return fmt::format("put the traffic of {} on the right SL", some_tenants(status, strays));
   if (tree.root->slow_receiver) return "mend the slow receiver behind that port";
-  const plan::Claim* claim = scene.claim(tree.root->port, tenant);
-  if (claim != nullptr && !claim->own_lane && !scene.model.plan.links[tree.root->port]->cc_divides) {
+  const plan::Claim* claim = status.claim(tree.root->port, tenant);
+  if (claim != nullptr && !claim->own_lane && !status.deployment->plan.links[tree.root->port]->cc_divides) {
     return "it has no lane of its own there and no congestion control acts: add lanes, or move a job";
   }
   if (claim != nullptr && claim->own_lane)
@@ -237,35 +237,36 @@ std::string broken_guarantee_remedy(const Scene& scene, const Tree& tree, Tenant
          "(max_op_vls)";
 }
 
-void check_guarantees(const Scene& scene, std::span<const Tree> trees, Findings& out) {
+void check_guarantees(const Status& status, std::span<const Tree> trees, Findings& out) {
   std::size_t broken = 0;
   for (const Tree& tree : trees) {
     for (const control::TenantOnLink& share : tree.root->tenants) {
-      if (scene.measured(share.tenant).guarantee_broken_at != tree.root->port) continue;
+      if (status.measured(share.tenant).guarantee_broken_at != tree.root->port) continue;
       ++broken;
       out.push_back({Stage::guarantees,
-                     Level::error,
+                     Severity::error,
                      "guarantee-broken",
                      fmt::format("{} wants more and gets {:.1f} of its guaranteed {:.1f} Gb/s on {}",
-                                 scene.name(share.tenant), share.gbps, share.guarantee,
-                                 link_name(scene.fabric(), tree.root->port)),
-                     broken_guarantee_remedy(scene, tree, share.tenant),
+                                 status.name(share.tenant), share.gbps, share.guarantee,
+                                 link_name(status.fabric(), tree.root->port)),
+                     broken_guarantee_remedy(status, tree, share.tenant),
                      {share.tenant},
                      {tree.root->port}});
     }
   }
-  const auto promised = std::ranges::count_if(scene.model.policy.tenants, &policy::Tenant::guaranteed);
-  out.push_back({Stage::guarantees, Level::note, "guarantees",
+  const auto promised = std::ranges::count_if(status.deployment->policy.tenants, &policy::Tenant::guaranteed);
+  out.push_back({Stage::guarantees, Severity::note, "guarantees",
                  fmt::format("tenants with a guarantee: {}{}", promised,
-                             scene.report != nullptr ? fmt::format("; held under it: {}", broken) : "")});
+                             status.report != nullptr ? fmt::format("; held under it: {}", broken) : "")});
 }
 
-void check_congestion(const Scene& scene, std::span<const Tree> trees, Findings& out) {
-  if (scene.report == nullptr) return;
-  if (trees.empty()) out.push_back({Stage::congestion, Level::note, "no-contention", "no link is contended"});
+void check_congestion(const Status& status, std::span<const Tree> trees, Findings& out) {
+  if (status.report == nullptr) return;
+  if (trees.empty())
+    out.push_back({Stage::congestion, Severity::note, "no-contention", "no link is contended"});
   for (const Tree& tree : trees) {
-    out.push_back(root_finding(scene, tree));
-    if (!tree.victims.empty()) out.push_back(victim_finding(scene, tree));
+    out.push_back(root_finding(status, tree));
+    if (!tree.victims.empty()) out.push_back(victim_finding(status, tree));
   }
 }
 
@@ -273,21 +274,21 @@ void check_congestion(const Scene& scene, std::span<const Tree> trees, Findings&
 
 void sort_findings(Findings& findings) {
   std::ranges::stable_sort(
-      findings, {}, [](const Finding& finding) { return std::pair(finding.stage, -raw(finding.level)); });
+      findings, {}, [](const Finding& finding) { return std::pair(finding.stage, -raw(finding.severity)); });
 }
 
-Findings diagnose(const Scene& scene) {
-  const std::vector<Tree> trees = find_trees(scene);
+Findings diagnose(const Status& status) {
+  const std::vector<Tree> trees = find_trees(status);
   Findings out;
-  check_lanes(scene, out);
-  check_link_widths(scene, out);
-  check_members(scene, out);
-  check_service_levels(scene, out);
-  check_cc(scene, out);
-  check_counters(scene, out);
-  check_enforcement(scene, out);
-  check_guarantees(scene, trees, out);
-  check_congestion(scene, trees, out);
+  check_lanes(status, out);
+  check_link_widths(status, out);
+  check_members(status, out);
+  check_service_levels(status, out);
+  check_cc(status, out);
+  check_counters(status, out);
+  check_enforcement(status, out);
+  check_guarantees(status, trees, out);
+  check_congestion(status, trees, out);
   sort_findings(out);
   return out;
 }

@@ -35,20 +35,20 @@ struct Point {
 
 class Drawing {
  public:
-  explicit Drawing(const Scene& scene)
-      : scene_(scene),
-        fabric_(scene.fabric()),
+  explicit Drawing(const Status& status)
+      : status_(status),
+        fabric_(status.fabric()),
         tiers_(arrange_in_tiers(fabric_)),
         loads_(fabric_.ports().size()),
         centres_(fabric_.nodes().size()),
         host_centres_(fabric_.ports().size()) {
     for (const PortId port : fabric_.ports().ids()) {
-      const auto& link = scene.model.plan.links[port];
-      if (scene.report == nullptr && link) loads_[port] = link->promised / scene.capacity(port);
+      const auto& link = status.deployment->plan.links[port];
+      if (status.report == nullptr && link) loads_[port] = link->promised / status.capacity(port);
     }
-    if (scene.report == nullptr) return;
-    for (const control::LinkLoad& load : scene.report->loads) {
-      loads_[load.port] = std::min(1.0, load.gbps / scene.capacity(load.port));
+    if (status.report == nullptr) return;
+    for (const control::LinkLoad& load : status.report->loads) {
+      loads_[load.port] = std::min(1.0, load.gbps / status.capacity(load.port));
     }
   }
 
@@ -72,7 +72,7 @@ class Drawing {
   }
 
   [[nodiscard]] double slot(std::size_t tier) const { return width_ / tiers_[tier].size(); }
-  [[nodiscard]] const char* measure() const { return scene_.report != nullptr ? "load" : "promised"; }
+  [[nodiscard]] const char* measure() const { return status_.report != nullptr ? "load" : "promised"; }
 
   void place_switches() {
     for (const auto& tier : tiers_) width_ = std::max(width_, narrowest_slot * tier.size());
@@ -172,14 +172,14 @@ class Drawing {
   void draw_host(PortId host, Point corner, double cell) {
     const double sent = loads_[host];
     const double received = loads_[fabric_[host].peer];
-    const std::vector<TenantId>& tenants = scene_.model.members.tenants[host];
-    const bool measured = scene_.report != nullptr;
+    const std::vector<TenantId>& tenants = status_.deployment->members.tenants[host];
+    const bool measured = status_.report != nullptr;
     const double size = cell > 6 ? cell - 2 : cell - 0.7;
     host_centres_[host] = {corner.x + cell / 2, corner.y + cell / 2};
     put("<rect class={} x={:.1f} y={:.1f} width={:.1f} height={:.1f} ><title>{} ({})",
         measured ? fmt::format("l{}", load_class(std::max(sent, received))) : tenant_class(tenants.front()),
         corner.x + (cell - size) / 2, corner.y + (cell - size) / 2, size, size, escaped(fabric_.name(host)),
-        escaped(some_tenants(scene_, tenants)));
+        escaped(some_tenants(status_, tenants)));
     if (measured) put(": sends {:.0f}%, receives {:.0f}%", sent * 100, received * 100);
     svg_ += "</title></rect>\n";
   }
@@ -220,7 +220,7 @@ class Drawing {
   }
 
   [[nodiscard]] std::string legend() const {
-    const bool measured = scene_.report != nullptr;
+    const bool measured = status_.report != nullptr;
     std::string out = fmt::format("<p class=legend>{}: <i class=l0></i>{}",
                                   measured ? "Load" : "Promised by guarantees", measured ? "idle" : "none");
     for (std::size_t step = 1; step < load_steps.size(); ++step) {
@@ -236,7 +236,7 @@ class Drawing {
     return out + "Point at anything for its name.</p>\n";
   }
 
-  const Scene& scene_;
+  const Status& status_;
   const Fabric& fabric_;
   std::vector<std::vector<NodeId>> tiers_;
   ByPort<double> loads_;  // fractions of each link
@@ -250,8 +250,8 @@ class Drawing {
 
 }  // namespace
 
-std::string draw_fabric(const Scene& scene, std::span<const Tree> marked) {
-  return Drawing(scene).draw(marked);
+std::string draw_fabric(const Status& status, std::span<const Tree> marked) {
+  return Drawing(status).draw(marked);
 }
 
 }  // namespace ibshare::insight

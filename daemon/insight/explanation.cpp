@@ -19,10 +19,10 @@ bool has(const Range& range, const Value& value) {
 
 class Explainer {
  public:
-  Explainer(const Scene& scene, TenantId tenant)
-      : scene_(scene), fabric_(scene.fabric()), trees_(find_trees(scene)), out_{tenant} {
-    for (const control::SenderReport& sender : scene.senders()) {
-      if (scene.within(sender.tenant, tenant)) senders_.push_back(&sender);
+  Explainer(const Status& status, TenantId tenant)
+      : status_(status), fabric_(status.fabric()), trees_(find_trees(status)), out_{tenant} {
+    for (const control::SenderReport& sender : status.senders()) {
+      if (status.within(sender.tenant, tenant)) senders_.push_back(&sender);
     }
     std::ranges::stable_sort(senders_, std::greater{}, [](const control::SenderReport* sender) {
       return std::tuple(sender->wants_more && sender->target, sender->target.has_value(), sender->gbps);
@@ -43,13 +43,13 @@ class Explainer {
     take_diagnosis();
     check_ends();
     judge_rate();
-    std::ranges::stable_sort(out_.findings, std::greater{}, &Finding::level);
+    std::ranges::stable_sort(out_.findings, std::greater{}, &Finding::severity);
     return std::move(out_);
   }
 
  private:
   [[nodiscard]] std::vector<PortId> route(PortId from, PortId to) const {
-    return trace(fabric_, scene_.model.subnet.routes, from, fabric_.lid_of(to));
+    return trace(fabric_, status_.deployment->subnet.routes, from, fabric_.lid_of(to));
   }
 
   [[nodiscard]] std::string no_route_text() const {
@@ -75,7 +75,7 @@ class Explainer {
       return;
     }
     // No traffic to follow: members that are far apart in the list tend to be so in the fabric.
-    const std::vector<PortId>& ports = scene_.model.members.ports[out_.tenant];
+    const std::vector<PortId>& ports = status_.deployment->members.ports[out_.tenant];
     out_.from = from.value_or(no_port);
     out_.to = to.value_or(no_port);
     for (const PortId port : ports) {
@@ -86,14 +86,14 @@ class Explainer {
 
   void walk() {
     for (const PortId port : route(out_.from, out_.to)) out_.hops.push_back({port});
-    for (const auto& [key, ports] : scene_.model.subnet.partitions) {
+    for (const auto& [key, ports] : status_.deployment->subnet.partitions) {
       if (has(ports, out_.from) && has(ports, out_.to)) out_.partitions.push_back(key);
     }
-    if (scene_.report == nullptr) return;
+    if (status_.report == nullptr) return;
     for (Hop& hop : out_.hops) {
-      const auto load = std::ranges::find(scene_.report->loads, hop.port, &control::LinkLoad::port);
-      const bool busy = load != scene_.report->loads.end();
-      hop = {hop.port, busy ? scene_.at_most_full(hop.port, load->gbps) : 0, 0, busy && load->waiting,
+      const auto load = std::ranges::find(status_.report->loads, hop.port, &control::LinkLoad::port);
+      const bool busy = load != status_.report->loads.end();
+      hop = {hop.port, busy ? status_.at_most_full(hop.port, load->gbps) : 0, 0, busy && load->waiting,
              is_root(hop.port)};
     }
     estimate_own_traffic();
@@ -124,7 +124,7 @@ class Explainer {
   void choose_bottleneck() {
     const auto rank = [&](const Tree& tree) {
       const control::TenantOnLink* share = tree.share_of(out_.tenant);
-      return std::tuple(scene_.measured(out_.tenant).guarantee_broken_at == tree.root->port,
+      return std::tuple(status_.measured(out_.tenant).guarantee_broken_at == tree.root->port,
                         share != nullptr && share->wants_more, on_path(tree.root->port), tree.causes.size());
     };
     for (const Tree& tree : trees_) {
@@ -135,64 +135,65 @@ class Explainer {
 
   // The fabric's warnings and errors, as far as they touch this tenant or this path.
   void take_diagnosis() {
-    const auto mine = [&](TenantId tenant) { return scene_.within(tenant, out_.tenant); };
+    const auto mine = [&](TenantId tenant) { return status_.within(tenant, out_.tenant); };
     const auto passed = [&](PortId port) {
       return std::ranges::any_of(out_.hops, [&](const Hop& hop) {
         return port == hop.port || port == fabric_[hop.port].peer || port == fabric_.node_of(hop.port).port0;
       });
     };
     const auto squats = [&](TenantId other) {
-      return scene_.measured(other).wrong_sl == scene_.model.plan.tenants[out_.tenant].sl &&
+      return status_.measured(other).wrong_sl == status_.deployment->plan.tenants[out_.tenant].sl &&
              out_.bottleneck && out_.bottleneck->share_of(other) != nullptr;
     };
-    for (Finding& finding : diagnose(scene_)) {
+    for (Finding& finding : diagnose(status_)) {
       const bool touches = finding.tenants.empty()
                                ? std::ranges::any_of(finding.ports, passed)
                                : std::ranges::any_of(finding.tenants, mine) ||
                                      (finding.id == "wrong-sl" && squats(finding.tenants[0]));
-      if (touches && finding.level != Level::note) out_.findings.push_back(std::move(finding));
+      if (touches && finding.severity != Severity::note) out_.findings.push_back(std::move(finding));
     }
   }
 
-  void say(Level level, std::string id, std::string what, std::string remedy = "") {
+  void say(Severity level, std::string id, std::string what, std::string remedy = "") {
     out_.findings.push_back(
         {Stage::congestion, level, std::move(id), std::move(what), std::move(remedy), {out_.tenant}});
   }
 
   void check_ends() {
-    if (!scene_.enforcing) {
-      say(Level::warning, "not-writing", "ibshared is not writing, so the tables shown are only planned",
+    if (!status_.writing) {
+      say(Severity::warning, "not-writing", "ibshared is not writing, so the tables shown are only planned",
           "see 'ibshare diagnose'");
     }
     if (out_.from == no_port) return;
-    if (out_.hops.empty()) say(Level::error, "no-route", no_route_text(), "see 'ibtracert'");
+    if (out_.hops.empty()) say(Severity::error, "no-route", no_route_text(), "see 'ibtracert'");
     for (const PortId end : {out_.from, out_.to}) {
-      if (has(scene_.model.members.ports[out_.tenant], end)) continue;
-      say(Level::warning, "not-a-member",
+      if (has(status_.deployment->members.ports[out_.tenant], end)) continue;
+      say(Severity::warning, "not-a-member",
           fmt::format("{} is not a member of {}; it is in {}", fabric_.name(end), name(),
-                      some_tenants(scene_, scene_.model.members.tenants[end])),
+                      some_tenants(status_, status_.deployment->members.tenants[end])),
           "add it to the tenant's members: shares are planned only on routes between members");
     }
-    if (out_.partitions.empty() && !scene_.model.subnet.partitions.empty()) {
-      say(Level::warning, "no-partition", "the two ends have no partition in common", "see partitions.conf");
+    if (out_.partitions.empty() && !status_.deployment->subnet.partitions.empty()) {
+      say(Severity::warning, "no-partition", "the two ends have no partition in common",
+          "see partitions.conf");
     }
   }
 
   void judge_rate() {
-    if (scene_.model.members.ports[out_.tenant].empty()) {
-      return say(Level::warning, "no-members", name() + " has no port in this fabric",
+    if (status_.deployment->members.ports[out_.tenant].empty()) {
+      return say(Severity::warning, "no-members", name() + " has no port in this fabric",
                  "compare its members with 'ibhosts'");
     }
-    if (!scene_.measured(out_.tenant).gbps) {
-      return say(Level::warning, "not-measured", "there are no recent counters of its ports",
+    if (!status_.measured(out_.tenant).gbps) {
+      return say(Severity::warning, "not-measured", "there are no recent counters of its ports",
                  "see 'ibshare diagnose'");
     }
-    if (senders_.empty()) return say(Level::note, "idle", name() + " sends nothing now");
+    if (senders_.empty()) return say(Severity::note, "idle", name() + " sends nothing now");
     const bool limited = judge_senders();
     if (out_.bottleneck) return judge_share(*out_.bottleneck, limited);
     const bool blocked = std::ranges::find(out_.findings, "victim", &Finding::id) != out_.findings.end();
     if (blocked) return;
-    say(Level::note, "no-contention",
+    say(Severity::note, "no-contention",
         fmt::format("no link {} is contended, so no other tenant is slowing it",
                     path_given_ ? "on this path" : "that " + name() + " uses"),
         limited ? ""
@@ -205,19 +206,19 @@ class Explainer {
     std::vector<PortId> at_line_rate;
     for (const control::SenderReport* sender : senders_) {
       if (path_given_ && sender->port != out_.from) continue;
-      if (sender->gbps >= near_limit * scene_.capacity(sender->port)) {
+      if (sender->gbps >= near_limit * status_.capacity(sender->port)) {
         at_line_rate.push_back(sender->port);
-      } else if (scene_.enforcing &&
-                 sender->gbps >= near_limit * scene_.model.plan.tenants[sender->tenant].cap) {
+      } else if (status_.writing &&
+                 sender->gbps >= near_limit * status_.deployment->plan.tenants[sender->tenant].cap) {
         capped.push_back(sender->port);
       }
     }
     if (!capped.empty()) {
-      say(Level::note, "capped", "max_per_port is the limit on " + some_ports(fabric_, capped),
+      say(Severity::note, "capped", "max_per_port is the limit on " + some_ports(fabric_, capped),
           "raise it in the policy");
     }
     if (!at_line_rate.empty()) {
-      say(Level::note, "line-rate",
+      say(Severity::note, "line-rate",
           "the host's own link is the limit on " + some_ports(fabric_, at_line_rate));
     }
     return !capped.empty() || !at_line_rate.empty();
@@ -226,35 +227,36 @@ class Explainer {
   void judge_share(const Tree& tree, bool limited) {
     const std::string link = link_name(fabric_, tree.root->port);
     const control::TenantOnLink* share = tree.share_of(out_.tenant);
-    if (share == nullptr) return say(Level::note, "contended", link + " is contended, but only by others");
+    if (share == nullptr) return say(Severity::note, "contended", link + " is contended, but only by others");
     if (!share->wants_more) {
-      return say(Level::note, "satisfied",
+      return say(Severity::note, "satisfied",
                  fmt::format("{} is contended, but {} gets all that it asks there", link, name()),
                  limited ? "" : "if it is slow, look at the hosts");
     }
-    if (scene_.measured(out_.tenant).guarantee_broken_at == tree.root->port) return;  // said already
-    const auto other = [&](TenantId cause) { return !scene_.within(cause, out_.tenant); };
+    if (status_.measured(out_.tenant).guarantee_broken_at == tree.root->port) return;  // said already
+    const auto other = [&](TenantId cause) { return !status_.within(cause, out_.tenant); };
     if (std::ranges::none_of(tree.causes, other)) {
-      return say(Level::note, "own-traffic",
+      return say(Severity::note, "own-traffic",
                  fmt::format("the limit is {}, where {} meets only itself", link, name()),
                  "no weight can help; spread its traffic over more hosts or routes");
     }
     const std::string rates = fmt::format("{} gets {:.1f} Gb/s on {}, where its fair share is {:.1f}", name(),
                                           share->gbps, link, share->target);
     if (share->gbps >= near_limit * share->target) {
-      return say(Level::note, "fair-share", rates, "for more, raise its weight or its min");
+      return say(Severity::note, "fair-share", rates, "for more, raise its weight or its min");
     }
-    if (!scene_.enforcing || scene_.model.plan.tenants[out_.tenant].enforcement == plan::Enforcement::none) {
-      return say(Level::warning, "under-share", rates, "nothing holds its share: see the warning above");
+    if (!status_.writing ||
+        status_.deployment->plan.tenants[out_.tenant].enforcement == plan::Enforcement::none) {
+      return say(Severity::warning, "under-share", rates, "nothing holds its share: see the warning above");
     }
-    say(Level::warning, "under-share", rates,
+    say(Severity::warning, "under-share", rates,
         "allow a few seconds after a change; if it stays so, check the SL of each tenant's jobs on that "
         "link");
   }
 
-  [[nodiscard]] const std::string& name() const { return scene_.name(out_.tenant); }
+  [[nodiscard]] const std::string& name() const { return status_.name(out_.tenant); }
 
-  const Scene& scene_;
+  const Status& status_;
   const Fabric& fabric_;
   std::vector<Tree> trees_;
   std::vector<const control::SenderReport*> senders_;  // the tenant's; those held back first
@@ -264,9 +266,9 @@ class Explainer {
 
 }  // namespace
 
-Result<Explanation> explain(const Scene& scene, TenantId tenant, std::optional<PortId> from,
+Result<Explanation> explain(const Status& status, TenantId tenant, std::optional<PortId> from,
                             std::optional<PortId> to) {
-  return Explainer(scene, tenant).run(from, to);
+  return Explainer(status, tenant).run(from, to);
 }
 
 }  // namespace ibshare::insight

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "fabric/result.hpp"
+#include "base/result.hpp"
 #include "insight/trees.hpp"
 
 namespace ibshare::insight {
@@ -28,7 +28,7 @@ struct Explanation {
 
 // An end that is not given is picked: the sender that is held back the most, and its busiest destination.
 // With an end given, only links on that path can be the bottleneck. Fails if there is no route.
-Result<Explanation> explain(const Scene& scene, TenantId tenant, std::optional<PortId> from = {},
+Result<Explanation> explain(const Status& status, TenantId tenant, std::optional<PortId> from = {},
                             std::optional<PortId> to = {});
 
 }  // namespace ibshare::insight

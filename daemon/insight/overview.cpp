@@ -17,11 +17,11 @@ Condition condition_of(const control::TenantReport& measured, const TenantGlance
 
 }  // namespace
 
-std::vector<TenantGlance> glance_at_tenants(const Scene& scene, std::span<const Tree> trees) {
+std::vector<TenantGlance> glance_at_tenants(const Status& status, std::span<const Tree> trees) {
   ByTenant<TenantGlance> glances;
-  for (const TenantId tenant : scene.model.policy.tenants.ids()) {
+  for (const TenantId tenant : status.deployment->policy.tenants.ids()) {
     glances.push_back(
-        {.tenant = tenant, .bottleneck = scene.measured(tenant).guarantee_broken_at.value_or(no_port)});
+        {.tenant = tenant, .bottleneck = status.measured(tenant).guarantee_broken_at.value_or(no_port)});
   }
   for (const Tree& tree : trees) {
     for (const TenantId victim : tree.victims) glances[victim].victim = true;
@@ -30,25 +30,26 @@ std::vector<TenantGlance> glance_at_tenants(const Scene& scene, std::span<const 
       if (share.wants_more && bottleneck == no_port) bottleneck = tree.root->port;
     }
   }
-  for (TenantGlance& glance : glances) glance.condition = condition_of(scene.measured(glance.tenant), glance);
+  for (TenantGlance& glance : glances)
+    glance.condition = condition_of(status.measured(glance.tenant), glance);
   std::ranges::stable_sort(glances, std::greater{}, [&](const TenantGlance& glance) {
     return std::tuple(std::max(glance.condition, Condition::contended),
-                      scene.measured(glance.tenant).gbps.value_or(0),
+                      status.measured(glance.tenant).gbps.value_or(0),
                       glance.tenant != policy::default_tenant);
   });
   return {glances.begin(), glances.end()};
 }
 
-std::vector<LinkGlance> hottest_links(const Scene& scene, std::span<const Tree> trees, std::size_t count) {
-  if (scene.report == nullptr) return {};
+std::vector<LinkGlance> hottest_links(const Status& status, std::span<const Tree> trees, std::size_t count) {
+  if (status.report == nullptr) return {};
   std::map<PortId, const Tree*> roots;
   for (const Tree& tree : trees) roots[tree.root->port] = &tree;
   std::vector<LinkGlance> links;
-  for (const control::LinkLoad& load : scene.report->loads) {
-    if (!scene.fabric()[load.port].linked()) continue;
+  for (const control::LinkLoad& load : status.report->loads) {
+    if (!status.fabric()[load.port].linked()) continue;
     const auto root = roots.find(load.port);
-    const Gbps gbps = scene.at_most_full(load.port, load.gbps);
-    links.push_back({load.port, gbps, gbps / scene.capacity(load.port), load.waiting,
+    const Gbps gbps = status.at_most_full(load.port, load.gbps);
+    links.push_back({load.port, gbps, gbps / status.capacity(load.port), load.waiting,
                      root == roots.end() ? nullptr : root->second});
   }
   count = std::min(count, links.size());

@@ -25,9 +25,9 @@ struct LinkGlance {
 };
 
 // Every tenant: those in trouble first, then the busiest.
-std::vector<TenantGlance> glance_at_tenants(const Scene& scene, std::span<const Tree> trees);
+std::vector<TenantGlance> glance_at_tenants(const Status& status, std::span<const Tree> trees);
 
 // At most `count`: roots in the order of `trees`, then the fullest of the rest.
-std::vector<LinkGlance> hottest_links(const Scene& scene, std::span<const Tree> trees, std::size_t count);
+std::vector<LinkGlance> hottest_links(const Status& status, std::span<const Tree> trees, std::size_t count);
 
 }  // namespace ibshare::insight

@@ -45,41 +45,42 @@ std::string utc(double unix_time, std::string_view format) {
 
 std::string rate_or_dash(std::optional<Gbps> gbps) { return gbps ? fmt::format("{:.1f}", *gbps) : "&ndash;"; }
 
-std::string tiles(const Scene& scene, const Page& page) {
+std::string tiles(const Status& status, const Page& page) {
   std::string out;
   const auto tile = [&](const auto& value, std::string_view label, std::string_view tone = "plain") {
     out += fmt::format("<div class=tile><b class={}>{}</b>{}</div>", tone, value, label);
   };
-  const auto errors = std::ranges::count(page.findings, Level::error, &Finding::level);
-  const auto warnings = std::ranges::count(page.findings, Level::warning, &Finding::level);
+  const auto errors = std::ranges::count(page.findings, Severity::error, &Finding::severity);
+  const auto warnings = std::ranges::count(page.findings, Severity::warning, &Finding::severity);
   const bool bad = page.state == "degraded" || page.state == "refused";
   tile(escaped(page.state), page.unix_time ? "daemon" : "policy", bad ? "error" : "plain");
   tile(fmt::format("{} / {}", errors, warnings), "errors / warnings",
        errors > 0     ? "error"
        : warnings > 0 ? "warning"
                       : "good");
-  tile(scene.model.policy.tenants.size() - 1, "tenants");
-  tile(fmt::format("{} / {}", scene.fabric().switches().size(), scene.fabric().host_ports().size()),
+  tile(status.deployment->policy.tenants.size() - 1, "tenants");
+  tile(fmt::format("{} / {}", status.fabric().switches().size(), status.fabric().host_ports().size()),
        "switches / host ports");
-  if (scene.report != nullptr) {
+  if (status.report != nullptr) {
     Gbps total = 0;
-    for (const control::SenderReport& sender : scene.senders()) total += sender.gbps;
+    for (const control::SenderReport& sender : status.senders()) total += sender.gbps;
     tile(fmt::format("{:.0f}", total), "Gb/s sent");
-    tile(scene.roots().size(), "contended links");
+    tile(status.roots().size(), "contended links");
   }
   return "<div class=tiles>" + out + "</div>\n";
 }
 
 std::string findings_section(Findings findings) {
-  std::ranges::stable_sort(findings, std::greater{}, &Finding::level);
+  std::ranges::stable_sort(findings, std::greater{}, &Finding::severity);
   Rows problems;
   Rows notes;
   for (const Finding& finding : findings) {
-    (finding.level == Level::note ? notes : problems)
-        .push_back(fmt::format(
-            "<tr><td class='brief {0}'><b>{0}</b><td class='brief faint'>{1}<td>{2}{3}",
-            level_names[raw(finding.level)], stage_names[raw(finding.stage)].title, escaped(finding.what),
-            finding.remedy.empty() ? ""
+    (finding.severity == Severity::note ? notes : problems)
+        .push_back(fmt::format("<tr><td class='brief {0}'><b>{0}</b><td class='brief faint'>{1}<td>{2}{3}",
+                               severity_names[raw(finding.severity)], stage_names[raw(finding.stage)].title,
+                               escaped(finding.what),
+                               finding.remedy.empty()
+                                   ? ""
                                    : "<br><span class=faint>To do: " + escaped(finding.remedy) + "</span>"));
   }
   return section("Findings",
@@ -87,17 +88,17 @@ std::string findings_section(Findings findings) {
                      folded(fmt::format("{} notes", notes.size()), html_table("", notes)));
 }
 
-std::string links_section(const Scene& scene, std::span<const Tree> trees) {
+std::string links_section(const Status& status, std::span<const Tree> trees) {
   Rows rows;
-  for (const LinkGlance& link : hottest_links(scene, trees, most_links)) {
+  for (const LinkGlance& link : hottest_links(status, trees, most_links)) {
     const Tree* tree = link.tree;
     rows.push_back(fmt::format(
         "<tr><td><b>{}</b><td>{}<td class=n>{:.1f}<td class=n>{:.0f}%<td>{}<td>{}<td class=victim>{}",
         tree != nullptr ? std::to_string(tree - trees.data() + 1) : "",
-        escaped(link_name(scene.fabric(), link.port)), link.gbps, link.utilization * 100,
+        escaped(link_name(status.fabric(), link.port)), link.gbps, link.utilization * 100,
         tree != nullptr ? root_kind_names[raw(tree->kind)] : "",
-        tree != nullptr ? escaped(some_tenants(scene, tree->causes)) : "",
-        tree != nullptr ? escaped(some_tenants(scene, tree->victims)) : ""));
+        tree != nullptr ? escaped(some_tenants(status, tree->causes)) : "",
+        tree != nullptr ? escaped(some_tenants(status, tree->victims)) : ""));
   }
   if (rows.empty()) return "";
   return section(
@@ -115,21 +116,21 @@ double round_ceiling(double value) {
   return 10 * power;
 }
 
-Gbps peak_of(const Scene& scene, TenantId tenant, std::span<const RatePoint> points) {
-  return std::max({1.0, scene.guarantee(tenant), std::ranges::max(points, {}, &RatePoint::gbps).gbps});
+Gbps peak_of(const Status& status, TenantId tenant, std::span<const RateSample> points) {
+  return std::max({1.0, status.guarantee(tenant), std::ranges::max(points, {}, &RateSample::gbps).gbps});
 }
 
-std::string rate_chart(const Scene& scene, const TenantGlance& glance, std::span<const RatePoint> points,
+std::string rate_chart(const Status& status, const TenantGlance& glance, std::span<const RateSample> points,
                        double start, double end, Gbps highest) {
   constexpr double left = 38, right = 348, top = 8, bottom = 92;
   // Samples come once a second or once a period, and a period is a minute at most.
   const double longest_gap =
       std::min(90.0, 5 * (points.back().unix_time - points.front().unix_time) / points.size() + 2);
-  const Gbps guarantee = scene.guarantee(glance.tenant);
+  const Gbps guarantee = status.guarantee(glance.tenant);
   // Charts share a scale, unless that would flatten this one.
-  const Gbps peak = peak_of(scene, glance.tenant, points);
+  const Gbps peak = peak_of(status, glance.tenant, points);
   const Gbps ceiling = round_ceiling(peak > highest / 8 ? highest : peak);
-  const auto x = [&](const RatePoint& point) {
+  const auto x = [&](const RateSample& point) {
     return left + (right - left) * (point.unix_time - start) / std::max(1.0, end - start);
   };
   const auto y = [&](Gbps gbps) { return bottom - (bottom - top) * gbps / ceiling; };
@@ -157,28 +158,28 @@ std::string rate_chart(const Scene& scene, const TenantGlance& glance, std::span
       "<text class=faint x={4} y=107>{12}</text><text class='faint end' x={6} "
       "y=107>{13}</text></svg></figure>\n",
       tenant_class(glance.tenant), condition_names[raw(glance.condition)],
-      rate_or_dash(scene.measured(glance.tenant).gbps), escaped(scene.name(glance.tenant)), left, top, right,
-      bottom, area, line, floor, ceiling, utc(start, "{:%T}"), utc(end, "{:%T}"));
+      rate_or_dash(status.measured(glance.tenant).gbps), escaped(status.name(glance.tenant)), left, top,
+      right, bottom, area, line, floor, ceiling, utc(start, "{:%T}"), utc(end, "{:%T}"));
 }
 
-std::string rates_section(const Scene& scene, const Page& page, std::span<const TenantGlance> glances) {
+std::string rates_section(const Status& status, const Page& page, std::span<const TenantGlance> glances) {
   if (!page.history || !page.unix_time) return "";
-  std::vector<std::pair<TenantGlance, std::vector<RatePoint>>> series;
+  std::vector<std::pair<TenantGlance, std::vector<RateSample>>> series;
   double start = *page.unix_time;
   Gbps highest = 0;
   for (const TenantGlance& glance : glances) {
     if (series.size() == most_charts) break;
-    std::vector<RatePoint> points = page.history(glance.tenant);
-    const bool sent = std::ranges::any_of(points, [](RatePoint point) { return point.gbps > 0; });
-    if (points.empty() || (!sent && scene.guarantee(glance.tenant) == 0)) continue;
+    std::vector<RateSample> points = page.history(glance.tenant);
+    const bool sent = std::ranges::any_of(points, [](RateSample point) { return point.gbps > 0; });
+    if (points.empty() || (!sent && status.guarantee(glance.tenant) == 0)) continue;
     start = std::min(start, points.front().unix_time);
-    highest = std::max(highest, peak_of(scene, glance.tenant, points));
+    highest = std::max(highest, peak_of(status, glance.tenant, points));
     series.emplace_back(glance, std::move(points));
   }
   if (series.empty()) return "";
   std::string charts;
   for (const auto& [glance, points] : series)
-    charts += rate_chart(scene, glance, points, start, *page.unix_time, highest);
+    charts += rate_chart(status, glance, points, start, *page.unix_time, highest);
   return section(
       "Rates",
       fmt::format(
@@ -187,28 +188,29 @@ std::string rates_section(const Scene& scene, const Page& page, std::span<const 
           charts, most_charts));
 }
 
-std::string tenants_section(const Scene& scene, std::span<const TenantGlance> glances) {
-  const bool measured = scene.report != nullptr;
+std::string tenants_section(const Status& status, std::span<const TenantGlance> glances) {
+  const bool measured = status.report != nullptr;
   Rows rows;
   for (const TenantGlance& glance : glances) {
-    const plan::TenantPlan& plan = scene.model.plan.tenants[glance.tenant];
-    const Gbps guarantee = scene.guarantee(glance.tenant);
+    const plan::TenantPlan& plan = status.deployment->plan.tenants[glance.tenant];
+    const Gbps guarantee = status.guarantee(glance.tenant);
     const bool crosses = plan.tightest_link != no_port;
     const auto share = [](bool known, double fraction) {
       return known ? fmt::format("{:.1f}%", fraction * 100) : "&ndash;";
     };
-    std::string& row = rows.emplace_back(fmt::format(
-        "<tr><td><i class={}></i>{}<td class=n>{}<td class=n>{}<td class=n>{:g}<td class=n>{}<td "
-        "class=n>{}<td class=n>{}<td>{}"
-        "<td title='{}'>{}",
-        tenant_class(glance.tenant), escaped(scene.name(glance.tenant)), raw(plan.sl),
-        scene.model.members.ports[glance.tenant].size(), scene.model.policy.tenants[glance.tenant].weight,
-        rate_or_dash(guarantee > 0 ? std::optional(guarantee) : std::nullopt),
-        share(crosses, plan.share_asked), share(crosses && scene.enforcing, plan.share_programmed),
-        crosses ? escaped(scene.fabric().name(plan.tightest_link)) : "", escaped(plan.reason),
-        crosses && scene.enforcing ? to_string(plan.enforcement) : "&ndash;"));
+    std::string& row = rows.emplace_back(
+        fmt::format("<tr><td><i class={}></i>{}<td class=n>{}<td class=n>{}<td class=n>{:g}<td class=n>{}<td "
+                    "class=n>{}<td class=n>{}<td>{}"
+                    "<td title='{}'>{}",
+                    tenant_class(glance.tenant), escaped(status.name(glance.tenant)), raw(plan.sl),
+                    status.deployment->members.ports[glance.tenant].size(),
+                    status.deployment->policy.tenants[glance.tenant].weight,
+                    rate_or_dash(guarantee > 0 ? std::optional(guarantee) : std::nullopt),
+                    share(crosses, plan.share_asked), share(crosses && status.writing, plan.share_programmed),
+                    crosses ? escaped(status.fabric().name(plan.tightest_link)) : "", escaped(plan.reason),
+                    crosses && status.writing ? to_string(plan.enforcement) : "&ndash;"));
     if (!measured) continue;
-    row += fmt::format("<td class=n>{0}<td class={1}>{1}", rate_or_dash(scene.measured(glance.tenant).gbps),
+    row += fmt::format("<td class=n>{0}<td class={1}>{1}", rate_or_dash(status.measured(glance.tenant).gbps),
                        condition_names[raw(glance.condition)]);
   }
   const std::string headings = fmt::format(
@@ -222,9 +224,9 @@ std::string tenants_section(const Scene& scene, std::span<const TenantGlance> gl
 
 }  // namespace
 
-std::string render_page(const Scene& scene, const Page& page) {
-  const std::vector<Tree> trees = find_trees(scene);
-  const std::vector<TenantGlance> glances = glance_at_tenants(scene, trees);
+std::string render_page(const Status& status, const Page& page) {
+  const std::vector<Tree> trees = find_trees(status);
+  const std::vector<TenantGlance> glances = glance_at_tenants(status, trees);
   const std::string_view title = page.unix_time ? "IBShare report" : "IBShare plan";
   return fmt::format(
       "<!doctype html>\n<html lang=en><meta charset=utf-8>\n"
@@ -234,9 +236,10 @@ std::string render_page(const Scene& scene, const Page& page) {
       "{4}</p>\n{5}{6}{7}{8}{9}{10}</main></html>\n",
       title, page_style,
       page.unix_time ? utc(*page.unix_time, "{:%F %T} UTC") : "From files: nothing was measured",
-      escaped(scene.model.policy.file), IBSHARE_VERSION, tiles(scene, page), findings_section(page.findings),
-      section("Fabric", draw_fabric(scene, std::span(trees).first(std::min(trees.size(), most_links)))),
-      links_section(scene, trees), rates_section(scene, page, glances), tenants_section(scene, glances));
+      escaped(status.deployment->policy.file), IBSHARE_VERSION, tiles(status, page),
+      findings_section(page.findings),
+      section("Fabric", draw_fabric(status, std::span(trees).first(std::min(trees.size(), most_links)))),
+      links_section(status, trees), rates_section(status, page, glances), tenants_section(status, glances));
 }
 
 }  // namespace ibshare::insight

@@ -2,25 +2,20 @@
 
 #include <functional>
 
-#include "insight/finding.hpp"
-#include "insight/scene.hpp"
+#include "fabric/finding.hpp"
+#include "insight/names.hpp"
 
 namespace ibshare::insight {
 
-struct RatePoint {
-  double unix_time = 0;
-  Gbps gbps = 0;
-};
-
-// What a page shows besides the scene.
+// What a page shows besides the status.
 struct Page {
   std::string state;                // the daemon's, or a word for a plan made from files
   std::optional<double> unix_time;  // empty for such a plan
   Findings findings;
-  std::function<std::vector<RatePoint>(TenantId)> history;  // oldest first; may be unset
+  std::function<std::vector<RateSample>(TenantId)> history;  // oldest first; may be unset
 };
 
 // One HTML file that has no script and loads nothing.
-std::string render_page(const Scene& scene, const Page& page);
+std::string render_page(const Status& status, const Page& page);
 
 }  // namespace ibshare::insight

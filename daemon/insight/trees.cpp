@@ -14,9 +14,9 @@ RootKind kind_of(const Fabric& fabric, const control::RootReport& root) {
   return fabric.node_of(fabric[root.port].peer).is_switch() ? RootKind::trunk : RootKind::hot_spot;
 }
 
-std::vector<TenantId> causes_of(const Scene& scene, const control::RootReport& root) {
+std::vector<TenantId> causes_of(const Status& status, const control::RootReport& root) {
   std::set<std::optional<TenantId>> parents;
-  for (const auto& each : root.tenants) parents.insert(scene.model.policy.tenants[each.tenant].parent);
+  for (const auto& each : root.tenants) parents.insert(status.deployment->policy.tenants[each.tenant].parent);
   std::vector<control::TenantOnLink> busiest = root.tenants;
   std::ranges::stable_sort(busiest, std::greater{}, &control::TenantOnLink::gbps);
   std::vector<TenantId> causes;
@@ -27,27 +27,27 @@ std::vector<TenantId> causes_of(const Scene& scene, const control::RootReport& r
 }
 
 // Credits are per lane, so a tenant in a lane of its own passes a blocked one.
-bool may_be_blocked(const Scene& scene, const Tree& tree, TenantId tenant) {
-  if (!scene.enforcing) return true;
+bool may_be_blocked(const Status& status, const Tree& tree, TenantId tenant) {
+  if (!status.writing) return true;
   const auto sl_of = [&](TenantId id) {
-    return raw(scene.measured(id).wrong_sl.value_or(scene.model.plan.tenants[id].sl));
+    return raw(status.measured(id).wrong_sl.value_or(status.deployment->plan.tenants[id].sl));
   };
   return std::ranges::any_of(tree.root->branches, [&](PortId branch) {
-    const auto& tables = scene.settings.lanes[branch];
+    const auto& tables = status.settings->lanes[branch];
     return !tables || std::ranges::any_of(tree.causes, [&](TenantId cause) {
       return tables->sl2vl[sl_of(cause)] == tables->sl2vl[sl_of(tenant)];
     });
   });
 }
 
-std::string victim_remedy(const Scene& scene, const Tree& tree) {
-  if (!scene.enforcing) return "let ibshared enforce the policy";
-  const auto& link = scene.model.plan.links[tree.root->port];
+std::string victim_remedy(const Status& status, const Tree& tree) {
+  if (!status.writing) return "let ibshared enforce the policy";
+  const auto& link = status.deployment->plan.links[tree.root->port];
   if (link && link->cc_divides) {
     return "congestion control should clear the branches within seconds; if they stay, cap the senders with "
            "max_per_port";
   }
-  const auto has_tables = [&](PortId branch) { return scene.settings.lanes[branch] != nullptr; };
+  const auto has_tables = [&](PortId branch) { return status.settings->lanes[branch] != nullptr; };
   if (std::ranges::none_of(tree.root->branches, has_tables))
     return "turn on more lanes (max_op_vls) or congestion control, or move one of the jobs";
   return "no congestion control acts here: give the victim a 'min', which puts it first in line for a lane "
@@ -62,13 +62,13 @@ const control::TenantOnLink* Tree::share_of(TenantId tenant) const {
   return found == root->tenants.end() ? nullptr : &*found;
 }
 
-std::vector<Tree> find_trees(const Scene& scene) {
+std::vector<Tree> find_trees(const Status& status) {
   std::vector<Tree> trees;
-  for (const control::RootReport& root : scene.roots()) {
-    Tree& tree = trees.emplace_back(Tree{&root, kind_of(scene.fabric(), root),
-                                         scene.at_most_full(root.port, root.gbps), causes_of(scene, root)});
+  for (const control::RootReport& root : status.roots()) {
+    Tree& tree = trees.emplace_back(Tree{&root, kind_of(status.fabric(), root),
+                                         status.at_most_full(root.port, root.gbps), causes_of(status, root)});
     for (const TenantId tenant : root.victims) {
-      if (may_be_blocked(scene, tree, tenant)) tree.victims.push_back(tenant);
+      if (may_be_blocked(status, tree, tenant)) tree.victims.push_back(tenant);
     }
   }
   std::ranges::stable_sort(trees, std::greater{}, [](const Tree& tree) {
@@ -78,15 +78,15 @@ std::vector<Tree> find_trees(const Scene& scene) {
   return trees;
 }
 
-Finding root_finding(const Scene& scene, const Tree& tree) {
-  const Fabric& fabric = scene.fabric();
+Finding root_finding(const Status& status, const Tree& tree) {
+  const Fabric& fabric = status.fabric();
   const PortId port = tree.root->port;
-  const std::string load = fmt::format("{:.1f} of {:.4g} Gb/s", tree.gbps, scene.capacity(port));
-  const std::string causes = some_tenants(scene, tree.causes);
+  const std::string load = fmt::format("{:.1f} of {:.4g} Gb/s", tree.gbps, status.capacity(port));
+  const std::string causes = some_tenants(status, tree.causes);
   const std::string behind = node_name(fabric.node_of(fabric[port].peer));
-  Finding out{Stage::congestion, Level::note, "contended", "", "", tree.causes, {port}};
+  Finding out{Stage::congestion, Severity::note, "contended", "", "", tree.causes, {port}};
   if (tree.kind == RootKind::slow_receiver) {
-    out.level = Level::warning;
+    out.severity = Severity::warning;
     out.id = "slow-receiver";
     out.what = fmt::format("{} is a slow receiver: it takes {} while traffic of {} waits at {}", behind, load,
                            causes, fabric.name(port));
@@ -101,15 +101,15 @@ Finding root_finding(const Scene& scene, const Tree& tree) {
   return out;
 }
 
-Finding victim_finding(const Scene& scene, const Tree& tree) {
-  const Fabric& fabric = scene.fabric();
+Finding victim_finding(const Status& status, const Tree& tree) {
+  const Fabric& fabric = status.fabric();
   return {Stage::congestion,
-          Level::warning,
+          Severity::warning,
           "victim",
           fmt::format("traffic of {} waits behind that of {}, although it does not cross {}",
-                      some_tenants(scene, tree.victims), some_tenants(scene, tree.causes),
+                      some_tenants(status, tree.victims), some_tenants(status, tree.causes),
                       link_name(fabric, tree.root->port)),
-          victim_remedy(scene, tree),
+          victim_remedy(status, tree),
           tree.victims,
           {tree.root->port}};
 }

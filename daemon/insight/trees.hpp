@@ -1,7 +1,7 @@
 #pragma once
 
-#include "insight/finding.hpp"
-#include "insight/scene.hpp"
+#include "fabric/finding.hpp"
+#include "insight/names.hpp"
 
 namespace ibshare::insight {
 
@@ -27,11 +27,11 @@ struct Tree {
 };
 
 // Those with victims first, then slow receivers, then the widest and the busiest.
-std::vector<Tree> find_trees(const Scene& scene);
+std::vector<Tree> find_trees(const Status& status);
 
 // What the tree is: a note if it is only a full link, else a warning.
-Finding root_finding(const Scene& scene, const Tree& tree);
+Finding root_finding(const Status& status, const Tree& tree);
 // For a tree that has victims.
-Finding victim_finding(const Scene& scene, const Tree& tree);
+Finding victim_finding(const Status& status, const Tree& tree);
 
 }  // namespace ibshare::insight

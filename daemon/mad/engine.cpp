@@ -60,11 +60,11 @@ static Attribute harmless_attribute(Class kind) {
 
 class Engine::State {
  public:
-  State(Transport& link, EngineOptions options) : transport(link), options_(options) {
-    options_.window = std::clamp(options.window, 1, max_window);
-    options_.per_device = std::max(options.per_device, 1);
-    options_.retries = std::max(options.retries, 0);
-    if (options.max_rate > 0) send_gap_ = Duration(static_cast<std::int64_t>(1e9 / options.max_rate));
+  State(Transport& link, Pace pace, bool read_only) : transport(link), pace_(pace), read_only_(read_only) {
+    pace_.window = std::clamp(pace.window, 1, max_window);
+    pace_.per_device = std::max(pace.per_device, 1);
+    pace_.retries = std::max(pace.retries, 0);
+    if (pace.max_rate > 0) send_gap_ = Duration(static_cast<std::int64_t>(1e9 / pace.max_rate));
   }
 
   void set_fabric(const Fabric& fabric) {
@@ -119,10 +119,10 @@ class Engine::State {
  private:
   using Place = std::list<Exchange>::iterator;
 
-  [[nodiscard]] bool has_room() const { return std::ssize(wire_) < options_.window; }
+  [[nodiscard]] bool has_room() const { return std::ssize(wire_) < pace_.window; }
 
   [[nodiscard]] int limit(const Agent& agent) const {
-    return agent.run == run_ && agent.answering ? options_.per_device : 1;
+    return agent.run == run_ && agent.answering ? pace_.per_device : 1;
   }
 
   [[nodiscard]] bool shunned(const Agent& agent) const {
@@ -166,7 +166,7 @@ class Engine::State {
 
   [[nodiscard]] std::optional<Outcome> reason_not_to_send(const Exchange& exchange) const {
     const Request& request = exchange.request;
-    if (cancelled || (options_.read_only && request.method == Method::set)) return Outcome::skipped;
+    if (cancelled || (read_only_ && request.method == Method::set)) return Outcome::skipped;
     if (exchange.agent->health == Health::silent || !is_unicast(request.lid)) return Outcome::no_reply;
     if (shunned(*exchange.agent)) return Outcome::skipped;
     if (exchange.attempts == 0 && exchange.agent->spent > patience_) return Outcome::skipped;
@@ -219,7 +219,7 @@ class Engine::State {
 
   // Scouts outlive the run, so they may take only a quarter of the next one's window.
   void send_scouts() {
-    while (!scouts_.empty() && !cancelled && std::ssize(wire_) < std::max(options_.window / 4, 1) &&
+    while (!scouts_.empty() && !cancelled && std::ssize(wire_) < std::max(pace_.window / 4, 1) &&
            take_send_slot(send_gap_)) {
       Agent& agent = *scouts_.front();
       scouts_.pop_front();
@@ -235,10 +235,10 @@ class Engine::State {
   }
 
   void wait() {
-    TimePoint wake = wire_.empty() ? next_send_ : wire_.front().sent + options_.timeout;
+    TimePoint wake = wire_.empty() ? next_send_ : wire_.front().sent + pace_.timeout;
     if (!turns_.empty() && has_room()) wake = std::min(wake, next_send_);
     if (const auto packet = transport.receive(wake)) accept(*packet);
-    if (!wire_.empty() && wire_.front().sent + options_.timeout <= transport.now()) catch_up();
+    if (!wire_.empty() && wire_.front().sent + pace_.timeout <= transport.now()) catch_up();
   }
 
   // Replies first: after a pause of our own, they have been waiting and are not late.
@@ -249,7 +249,7 @@ class Engine::State {
       if (!packet) break;
       accept(*packet);
     }
-    while (!wire_.empty() && wire_.front().sent + options_.timeout <= now) missed(wire_.begin());
+    while (!wire_.empty() && wire_.front().sent + pace_.timeout <= now) missed(wire_.begin());
   }
 
   void accept(const Packet& packet) {
@@ -273,9 +273,9 @@ class Engine::State {
     ++counts.answered;
     agent.answering = true;
     // So many devices do not die together: it was our own link, and scouts would take minutes to show it.
-    if (agent.health != Health::well && std::ssize(scouts_) > options_.window) end_outage();
+    if (agent.health != Health::well && std::ssize(scouts_) > pace_.window) end_outage();
     agent.health = Health::well;
-    if (header.busy() && place->done && place->attempts <= options_.retries) return retry(place);
+    if (header.busy() && place->done && place->attempts <= pace_.retries) return retry(place);
     counts.refused += header.status != 0 ? 1 : 0;
     finish(wire_, place,
            {header.status == 0 ? Outcome::ok : Outcome::refused, header.status, now,
@@ -290,7 +290,7 @@ class Engine::State {
     if (!place->done) return scout_missed(place);
     const bool optional = place->request.optional;
     const bool alive = agent.answers != place->answers_before;
-    const int attempts = (options_.retries + 1) * (alive && !optional ? lossy_link_factor : 1);
+    const int attempts = (pace_.retries + 1) * (alive && !optional ? lossy_link_factor : 1);
     const bool attempts_left = place->attempts < attempts;
     if (attempts_left && now - place->first_sent < patience_) return retry(place);
     if (!alive && !optional) {
@@ -307,7 +307,7 @@ class Engine::State {
   void scout_missed(Place place) {
     Agent& agent = *place->agent;
     wire_.erase(place);
-    if (agent.health == Health::doubted && ++agent.misses > options_.retries) agent.health = Health::silent;
+    if (agent.health == Health::doubted && ++agent.misses > pace_.retries) agent.health = Health::silent;
     give_turn(agent);
   }
 
@@ -336,7 +336,8 @@ class Engine::State {
     done(reply);
   }
 
-  EngineOptions options_;
+  Pace pace_;
+  bool read_only_;
   std::unordered_map<std::uint32_t, Agent> agents_;
   std::deque<Agent*> turns_;
   std::deque<Agent*> scouts_;
@@ -350,8 +351,8 @@ class Engine::State {
   TimePoint next_send_ = TimePoint::min();
 };
 
-Engine::Engine(Transport& transport, EngineOptions options)
-    : state_(std::make_unique<State>(transport, options)) {}
+Engine::Engine(Transport& transport, Pace pace, bool read_only)
+    : state_(std::make_unique<State>(transport, pace, read_only)) {}
 Engine::~Engine() { drain(); }
 
 void Engine::set_keys(Keys keys) {

@@ -6,21 +6,11 @@
 
 #include "fabric/topology.hpp"
 #include "mad/keys.hpp"
+#include "mad/pace.hpp"
 #include "mad/request.hpp"
 #include "mad/transport.hpp"
 
 namespace ibshare::mad {
-
-inline constexpr int max_window = 128;
-
-struct EngineOptions {
-  int window = 64;            // MADs outstanding in all, 1 to max_window
-  int per_device = 4;         // MADs outstanding at one agent of one LID
-  double max_rate = 100'000;  // MADs a second; 0 is no limit
-  Duration timeout = std::chrono::milliseconds(200);
-  int retries = 3;
-  bool read_only = false;  // no Set leaves the engine
-};
 
 // Totals since the engine was made.
 struct Counts {
@@ -51,7 +41,8 @@ class Engine {
     Duration patience = Duration::max();
   };
 
-  explicit Engine(Transport& transport, EngineOptions options = {});
+  // No Set leaves an engine that is `read_only`.
+  explicit Engine(Transport& transport, Pace pace = {}, bool read_only = false);
   ~Engine();  // drains
   Engine(const Engine&) = delete;
   Engine& operator=(const Engine&) = delete;

@@ -4,8 +4,8 @@
 #include <filesystem>
 #include <unordered_map>
 
+#include "base/result.hpp"
 #include "fabric/ids.hpp"
-#include "fabric/result.hpp"
 
 namespace ibshare::mad {
 

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "base/result.hpp"
 #include "fabric/ids.hpp"
-#include "fabric/result.hpp"
 
 struct ibv_context;
 

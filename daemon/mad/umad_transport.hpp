@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "fabric/result.hpp"
+#include "base/result.hpp"
 #include "mad/local_port.hpp"
 #include "mad/request.hpp"
 #include "mad/transport.hpp"

@@ -1,1 +1,1 @@
-ibshare_library(plan PUBLIC ibshare_policy ibshare_fabric)
+ibshare_library(plan PUBLIC ibshare_policy ibshare_tables)

@@ -5,8 +5,8 @@
 #include <unordered_set>
 
 #include "plan/plan.hpp"
-#include "plan/table_layout.hpp"
 #include "plan/tenant_tree.hpp"
+#include "tables/table_layout.hpp"
 
 namespace ibshare::plan {
 namespace {
@@ -36,9 +36,10 @@ Error refuse_guarantees(const Plan& plan, const policy::Policy& policy, const Fa
 
 // With full-size packets in every other lane.
 double longest_wait_s(const VlArbTable& table, Vl vl, Gbps line) {
-  layout::Round round;
-  for (const VlArbEntry& entry : table) round.push_back({raw(entry.vl), layout::divide_up(entry.weight, 64)});
-  return layout::longest_gap(round, raw(vl)) / packets_per_second(line, full_packet_bytes);
+  tables::layout::Round round;
+  for (const VlArbEntry& entry : table)
+    round.push_back({raw(entry.vl), tables::layout::divide_up(entry.weight, 64)});
+  return tables::layout::longest_gap(round, raw(vl)) / packets_per_second(line, full_packet_bytes);
 }
 
 Result<> admit_waits(const Plan& plan, const policy::Policy& policy, const Fabric& fabric) {

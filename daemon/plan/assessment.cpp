@@ -23,13 +23,13 @@ std::string reason_for(Enforcement enforcement, PortId port, const Plan& plan, c
       subnet.fabric.name(port));
   if (enforcement == Enforcement::feedback) return lane + ", so congestion control divides the link";
   if (!subnet.fabric.node_of(port).is_switch()) return lane + ", and adapters do not mark packets";
-  return lane + (subnet.capabilities[port].cc ? ", and some senders there lack congestion control"
-                                              : ", and that switch does no congestion control");
+  return lane + (subnet.offer(port).cc ? ", and some senders there lack congestion control"
+                                       : ", and that switch does no congestion control");
 }
 
 void note_missing_cc(TenantPlan& out, const policy::Tenant& tenant, const std::vector<PortId>& ports,
                      const Subnet& subnet) {
-  const auto lacks_cc = [&](PortId port) { return !can_throttle(subnet.capabilities[port]); };
+  const auto lacks_cc = [&](PortId port) { return !can_throttle(subnet.offer(port)); };
   const auto lacking = std::ranges::count_if(ports, lacks_cc);
   if (lacking == 0) return;
   const std::string which =

@@ -80,7 +80,7 @@ LaneTables tables_for(std::vector<Bundle> lanes, std::span<const SlWish> wishes,
       if (lanes[lane].sls[sl]) tables.sl2vl[sl] = static_cast<Vl>(lane);
     }
   }
-  tables.low = best_table(lane_wishes(wishes, tables.sl2vl), entries);
+  tables.low = tables::best_table(lane_wishes(wishes, tables.sl2vl), entries);
   return tables;
 }
 
@@ -88,8 +88,8 @@ bool accurate(const LaneTables& tables, std::span<const SlWish> wishes) {
   constexpr double relative = 0.025;
   constexpr double absolute = 0.005;
   constexpr double over_a_floor = 0.025;  // a guarantee can only be rounded up
-  return std::ranges::all_of(lane_wishes(wishes, tables.sl2vl), [&](const LaneWish& lane) {
-    const double given = table_share(tables.low, lane.vl);
+  return std::ranges::all_of(lane_wishes(wishes, tables.sl2vl), [&](const tables::LaneWish& lane) {
+    const double given = tables::table_share(tables.low, lane.vl);
     if (given < lane.floor - 1e-9) return false;
     if (lane.vl != Vl{0} && given >= lane.share && given <= lane.floor + over_a_floor) return true;
     return std::abs(given - lane.share) <=
@@ -99,11 +99,11 @@ bool accurate(const LaneTables& tables, std::span<const SlWish> wishes) {
 
 }  // namespace
 
-std::vector<LaneWish> lane_wishes(std::span<const SlWish> wishes, const Sl2Vl& sl2vl) {
-  std::vector<LaneWish> lanes(raw(*std::ranges::max_element(sl2vl)) + 1U);
+std::vector<tables::LaneWish> lane_wishes(std::span<const SlWish> wishes, const Sl2Vl& sl2vl) {
+  std::vector<tables::LaneWish> lanes(raw(*std::ranges::max_element(sl2vl)) + 1U);
   for (std::size_t lane = 0; lane < lanes.size(); ++lane) lanes[lane].vl = static_cast<Vl>(lane);
   for (const SlWish& wish : wishes) {
-    LaneWish& lane = lanes[raw(sl2vl[raw(wish.sl)])];
+    tables::LaneWish& lane = lanes[raw(sl2vl[raw(wish.sl)])];
     lane.share += wish.share;
     lane.floor += wish.floor;
     if (wish.max_wait_bytes) {

@@ -4,7 +4,7 @@
 
 #include "fabric/settings.hpp"
 #include "fabric/subnet.hpp"
-#include "plan/table_search.hpp"
+#include "tables/table_search.hpp"
 
 namespace ibshare::plan {
 
@@ -25,6 +25,6 @@ struct SlWish {
 LaneTables pack_lanes(std::span<const SlWish> wishes, const PortCapabilities& port, bool cc_divides);
 
 // The wishes added up by lane, in order of lane.
-std::vector<LaneWish> lane_wishes(std::span<const SlWish> wishes, const Sl2Vl& sl2vl);
+std::vector<tables::LaneWish> lane_wishes(std::span<const SlWish> wishes, const Sl2Vl& sl2vl);
 
 }  // namespace ibshare::plan

@@ -100,7 +100,7 @@ void account_for_lanes(LinkPlan& plan, std::span<const OwnPart> own, const polic
     const std::size_t lane = raw(claim.vl);
     if (own[i].sends) ++inside[i][lane];
     if (own[i].share > 0) {
-      const double given = plan.tables ? table_share(plan.tables->low, claim.vl) : 1;
+      const double given = plan.tables ? tables::table_share(plan.tables->low, claim.vl) : 1;
       claim.programmed += given * own[i].share / asked_of_lane[lane];
     }
     claim.own_lane =

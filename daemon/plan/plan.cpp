@@ -44,7 +44,7 @@ ByPort<std::shared_ptr<const LinkPlan>> plan_links(ByPort<std::vector<Crossing>>
   for (const PortId port : members.tenants.ids()) {
     for (const TenantId tenant : members.tenants[port]) {
       has_own_ports[tenant] = true;
-      if (!can_throttle(subnet.capabilities[port])) throttled[tenant] = false;
+      if (!can_throttle(subnet.offer(port))) throttled[tenant] = false;
     }
   }
   // Its stray hosts may be anywhere, and one without CC must not change the lanes of the whole fabric.
@@ -59,10 +59,10 @@ ByPort<std::shared_ptr<const LinkPlan>> plan_links(ByPort<std::vector<Crossing>>
     if (!fabric[port].linked()) continue;
     const bool on_switch = fabric.node_of(port).is_switch();
     const bool cc_divides =
-        on_switch && subnet.capabilities[port].cc &&
+        on_switch && subnet.offer(port).cc &&
         std::ranges::all_of(crossings[port], [&](const Crossing& c) -> bool { return throttled[c.tenant]; });
     const auto [entry, fresh] = known[on_switch ? 1 : 0].try_emplace(
-        {fabric[port].link.gbps(), subnet.capabilities[port], cc_divides, std::move(crossings[port])});
+        {fabric[port].link.gbps(), subnet.offer(port), cc_divides, std::move(crossings[port])});
     if (fresh) {
       LinkPlan link = plan_link(entry->first, policy, sls, has_own_ports);
       if (link.tables) link.tables = *tables.insert(link.tables).first;
@@ -103,7 +103,7 @@ void plan_cc(Plan& plan, const policy::Policy& policy, const policy::Membership&
   AdapterCcBuilder builder;
   std::map<std::pair<std::size_t, std::vector<Throttle>>, std::shared_ptr<const AdapterCc>> known;
   for (const PortId port : fabric.ports().ids()) {
-    const PortCapabilities& offered = subnet.capabilities[port];
+    const PortCapabilities& offered = subnet.offer(port);
     const NodeId node = fabric[port].node;
     if (fabric[node].is_switch() && offered.cc && !plan.settings.switches[node]) {
       plan.settings.switches[node] = std::make_shared<const SwitchCc>(resting_switch_cc(fabric, node));

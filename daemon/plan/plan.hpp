@@ -5,13 +5,13 @@
 #include <string>
 #include <vector>
 
-#include "fabric/result.hpp"
+#include "base/result.hpp"
 #include "fabric/settings.hpp"
 #include "fabric/subnet.hpp"
 #include "plan/cc.hpp"
 #include "plan/crossings.hpp"
-#include "plan/table_search.hpp"
 #include "policy/policy.hpp"
+#include "tables/table_search.hpp"
 
 namespace ibshare::plan {
 
@@ -34,7 +34,7 @@ struct LinkPlan {
   std::vector<Claim> claims;                 // sorted by tenant, so the default tenant is first
   Gbps promised = 0;                         // the guarantees' total before any shrinking
   std::shared_ptr<const LaneTables> tables;  // null where the port has no lanes to program
-  std::vector<LaneWish> lanes;               // what those tables were made for, in order of lane
+  std::vector<tables::LaneWish> lanes;       // what those tables were made for, in order of lane
   bool cc_divides = false;  // the port marks, and the tenants that may cross it can be throttled
 
   [[nodiscard]] const Claim* find(TenantId tenant) const;

@@ -5,8 +5,8 @@
 #include <string_view>
 #include <variant>
 
+#include "base/result.hpp"
 #include "fabric/ids.hpp"
-#include "fabric/result.hpp"
 
 namespace ibshare::policy {
 

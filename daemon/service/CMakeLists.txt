@@ -1,5 +1,5 @@
 ibshare_library(service
-  PUBLIC ibshare_wire ibshare_apply ibshare_collect ibshare_insight ibshare_control ibshare_plan ibshare_policy
+  PUBLIC ibshare_wire ibshare_apply ibshare_discover ibshare_collect ibshare_insight ibshare_control ibshare_plan ibshare_policy
          nlohmann_json::nlohmann_json Threads::Threads
   PRIVATE spdlog::spdlog prometheus-cpp::pull PkgConfig::systemd)
 

@@ -56,13 +56,13 @@ class Section {
   YamlNode map_;
 };
 
-Result<> read_pace(const YamlNode& node, wire::Pace& pace) {
+Result<> read_pace(const YamlNode& node, mad::Pace& pace) {
   IBSHARE_CHECK(node.allow_keys({"window", "per_device", "max_rate", "timeout", "retries"}));
   const Section mads(node);
-  IBSHARE_CHECK(mads.integer("window", pace.window, 1, wire::max_pace_window));
-  IBSHARE_CHECK(mads.integer("per_device", pace.per_device, 1, wire::max_pace_window));
+  IBSHARE_CHECK(mads.integer("window", pace.window, 1, mad::max_window));
+  IBSHARE_CHECK(mads.integer("per_device", pace.per_device, 1, mad::max_window));
   IBSHARE_CHECK(mads.integer("max_rate", pace.max_rate, 0, 10'000'000));
-  IBSHARE_CHECK(mads.duration("timeout", pace.timeout, 1ms, wire::max_pace_timeout));
+  IBSHARE_CHECK(mads.duration("timeout", pace.timeout, 1ms, mad::max_timeout));
   return mads.integer("retries", pace.retries, 0, 20);
 }
 

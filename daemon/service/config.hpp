@@ -29,7 +29,7 @@ struct Config {
   Duration period = std::chrono::milliseconds(500);
   bool clear_wait_counters = true;
   double read_back_rate = 200;  // MADs a second
-  wire::Pace pace{.max_rate = 100'000};
+  mad::Pace pace{.max_rate = 100'000};
   mad::PortChoice port;
   mad::KeyFiles key_files;
   formats::NodeNames node_names;

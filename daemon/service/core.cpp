@@ -72,8 +72,7 @@ void Core::follow_registry() {
     const auto previous = std::exchange(deployment_, registry_.deployment());
     if (!deployment_ || !previous || previous->site != deployment_->site) unconfirmed_.clear();
     if (deployment_) {
-      controller_ = std::make_unique<control::Controller>(control::Model{
-          deployment_->subnet(), deployment_->policy, deployment_->members, deployment_->plan});
+      controller_ = std::make_unique<control::Controller>(deployment_);
       std::erase_if(rates_, [&](const auto& entry) {
         return entry.first != "default" && !deployment_->plan.sls.contains(entry.first);
       });
@@ -122,7 +121,7 @@ void Core::direct_plugin() {
   const Told wanted = unconfirmed_.empty() ? Told::confirmed_tables : Told::tables;
   if (told_ >= wanted) return;
   // The plan's tables, not the controller's: these are the ones to hold if the daemon dies.
-  wire::Tables tables = wire::tables_of(deployment_->fabric(), deployment_->plan.settings);
+  wire::Tables tables = wire::tables_of(deployment_->subnet.fabric, deployment_->plan.settings);
   tables.confirmed = unconfirmed_.empty();
   peripherals_.send(tables);
   told_ = wanted;
@@ -153,7 +152,7 @@ SyncJob Core::sync_job() {
   dirty_ = false;
   if (mode_ == Mode::manage) {
     // Without counters, a ceiling would outlast the contention that it was set for.
-    job.settings = stopping_ || !measuring() ? controller_->settings_to_leave() : controller_->settings();
+    job.settings = stopping_ || !measuring() ? controller_->settings_to_leave() : *controller_->settings();
   }
   // Not while someone may be waiting for a new plan to be confirmed.
   if (!stopping_ && synced_revision_ == revision_ && due(next_read_back_)) {

@@ -109,8 +109,8 @@ class Core {
 
   std::optional<wire::Manager> manager_;
   std::uint64_t serial_ = 0;  // of the manager's current snapshot; 0 without one
-  std::shared_ptr<const Site> unprobed_;
-  std::shared_ptr<const Site> site_;
+  std::shared_ptr<const Subnet> unprobed_;
+  std::shared_ptr<const Subnet> site_;
   bool start_over_ = true;
   bool plan_wanted_ = false;
 
@@ -123,7 +123,7 @@ class Core {
   std::uint64_t synced_revision_ = 0;
   bool dirty_ = false;
   bool stopping_ = false;
-  std::set<wire::PortName> rewritten_;
+  std::set<PortKey> rewritten_;
   std::vector<apply::Unconfirmed> unconfirmed_;
   std::optional<Running> running_;
   Preview preview_;

@@ -59,9 +59,8 @@ void Core::abandon_job() {
 void Core::on(wire::Snapshot snapshot) {
   if (!master()) return;
   serial_ = snapshot.serial;
-  const bool same = site_ && site_->subnet.fabric == snapshot.fabric &&
-                    site_->subnet.routes == snapshot.routes &&
-                    site_->subnet.partitions == snapshot.partitions;
+  const bool same = site_ && site_->fabric == snapshot.fabric && site_->routes == snapshot.routes &&
+                    site_->partitions == snapshot.partitions;
   if (same && !start_over_ && !unprobed_) return;
   // The job under way may be writing to LIDs that have moved.
   abandon_job();
@@ -71,15 +70,15 @@ void Core::on(wire::Snapshot snapshot) {
   }
   log(Level::info, fmt::format("subnet: {} switches, {} host ports", snapshot.fabric.switches().size(),
                                snapshot.fabric.host_ports().size()));
-  unprobed_ = std::make_shared<const Site>(
-      Site{{std::move(snapshot.fabric), std::move(snapshot.routes), std::move(snapshot.partitions)}});
+  unprobed_ = std::make_shared<const Subnet>(
+      Subnet{std::move(snapshot.fabric), std::move(snapshot.routes), std::move(snapshot.partitions)});
 }
 
 void Core::on(const wire::Rewritten& rewritten) {
-  const Site* known = unprobed_ ? unprobed_.get() : site_.get();
+  const Subnet* known = unprobed_ ? unprobed_.get() : site_.get();
   if (serial_ == 0 || known == nullptr) return;
-  for (const wire::PortName name : rewritten.ports) {
-    if (wire::find_port(known->subnet.fabric, name)) rewritten_.insert(name);
+  for (const PortKey name : rewritten.ports) {
+    if (find_port(known->fabric, name) != no_port) rewritten_.insert(name);
   }
   if (mode_ == Mode::manage) revise();
 }
@@ -87,7 +86,7 @@ void Core::on(const wire::Rewritten& rewritten) {
 Result<> Core::on(const wire::Readings& readings) {
   if (!ready() || readings.serial != serial_ || !controller_ || deployment_->site != site_ || stopping_)
     return {};
-  if (!wire::fits(readings.sweep, deployment_->fabric()))
+  if (!wire::fits(readings.sweep, deployment_->subnet.fabric))
     return fail({}, "it sent counters of unknown ports", "");
 
   const TimePoint start = std::chrono::steady_clock::now();
@@ -104,7 +103,7 @@ Result<> Core::on(const wire::Readings& readings) {
 }
 
 void Core::record_rates() {
-  const auto& tenants = controller_->report().tenants;
+  const auto tenants = controller_->report()->tenants;
   for (const TenantId id : tenants.ids()) {
     if (!tenants[id].gbps) continue;
     auto& samples = rates_[deployment_->policy.tenants[id].name];
@@ -162,7 +161,7 @@ void Core::on_synced(const apply::SyncReport& report, const Running& job, Durati
   originals_error_ = report.error;
 
   // Had the site changed, the job would have been abandoned.
-  const Fabric& fabric = site_->subnet.fabric;
+  const Fabric& fabric = site_->fabric;
   for (const PortId port : report.drifted) {
     writer_.recent_drift.push_back({now_.unix_time, fabric.name(port)});
     if (writer_.recent_drift.size() > WriterStatistics::max_recent_drift) writer_.recent_drift.pop_front();

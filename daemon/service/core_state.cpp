@@ -54,7 +54,7 @@ Findings Core::gather_findings() const {
   for (const Error& damage : originals_damage_) found.push_back({"state-damaged", Severity::warning, damage});
   if (ready() && deployment_) add(check_deployment(*deployment_, *manager_, config_));
   if (mode_ != Mode::hands_off && !unconfirmed_.empty()) {
-    found.push_back(unconfirmed_finding(deployment_->fabric(), unconfirmed_));
+    found.push_back(unconfirmed_finding(deployment_->subnet.fabric, unconfirmed_));
   }
   if (!registry_.generation().managing) {
     found.push_back(

@@ -19,10 +19,10 @@ void add_report(apply::SyncReport& total, apply::SyncReport later) {
   if (later.error) total.error = std::move(later.error);
 }
 
-wire::Manager describe_manager(const apply::Discovery& discovery, const Config& config) {
+wire::Manager describe_manager(const discover::Discovery& discovery, const Config& config) {
   wire::Manager described{.version = "seen without the plugin"};
   if (!discovery.manager || !discovery.manager->master) return described;
-  const apply::Manager& manager = *discovery.manager;
+  const discover::Manager& manager = *discovery.manager;
   // No daemon can run beside a manager that is built into a switch.
   const auto port = discovery.fabric.find_port(manager.lid);
   const bool in_switch = port && discovery.fabric.node_of(*port).is_switch();
@@ -88,15 +88,13 @@ Result<> FabricRunner::open(Guid manager_port) {
   log(Level::info, fmt::format("local port: {}/{}, {}{}", port.device, port.number, to_string(port.guid),
                                port_watch_ ? "" : ", without a verbs device"));
 
-  const wire::Pace& pace = config_.pace;
+  const mad::Pace& pace = config_.pace;
   {
     const std::lock_guard lock(mutex_);
-    engine_ = std::make_unique<mad::Engine>(
-        *transport_, mad::EngineOptions{pace.window, pace.per_device, pace.max_rate, pace.timeout,
-                                        pace.retries, config_.observe});
+    engine_ = std::make_unique<mad::Engine>(*transport_, pace, config_.observe);
     if (cancelled_) engine_->cancel();
   }
-  prober_ = std::make_unique<apply::Prober>(*engine_, apply::ProbeOptions{.cc = config_.cc});
+  prober_ = std::make_unique<discover::Prober>(*engine_, discover::ProbeOptions{.cc = config_.cc});
   const auto persist = [this](const apply::Originals& originals) { return store_.write(originals); };
   const auto progress = [this](std::size_t done, std::size_t total) {
     done_ = done;
@@ -133,14 +131,14 @@ Result<> FabricRunner::prepare(Guid manager_port) {
   return {};
 }
 
-void FabricRunner::use_site(const std::shared_ptr<const Site>& site) {
+void FabricRunner::use_site(const std::shared_ptr<const Subnet>& site) {
   if (writer_site_ == site) return;
-  writer_->set_fabric(site->subnet.fabric, site->survey);
+  writer_->set_fabric(site->fabric, site->survey);
   writer_site_ = site;
 }
 
 Result<Probed> FabricRunner::carry_out(const ProbeJob& job) {
-  const Subnet& subnet = job.site->subnet;
+  const Subnet& subnet = *job.site;
   // The same LIDs mean other devices on another subnet.
   if (const mad::LocalPort& port = transport_->local_port(); !has_port_guid(subnet.fabric, port.guid)) {
     return fail({},
@@ -158,17 +156,17 @@ Result<Probed> FabricRunner::carry_out(const ProbeJob& job) {
         probed.damage.push_back(mended.error());
     }
   }
-  apply::Survey survey = prober_->probe(subnet.fabric);
-  if (survey == job.site->survey && !subnet.capabilities.empty()) return probed;
-  probed.site = std::make_shared<const Site>(
-      Site{{subnet.fabric, subnet.routes, subnet.partitions, survey.capabilities}, std::move(survey)});
+  Survey survey = prober_->probe(subnet.fabric);
+  if (survey == job.site->survey && !subnet.survey.capabilities.empty()) return probed;
+  probed.site = std::make_shared<const Subnet>(
+      Subnet{subnet.fabric, subnet.routes, subnet.partitions, std::move(survey)});
   return probed;
 }
 
 Result<Synced> FabricRunner::carry_out(const SyncJob& job) {
   use_site(job.site);
-  for (const wire::PortName name : job.rewritten) {
-    if (const auto port = wire::find_port(job.site->subnet.fabric, name)) writer_->check(*port);
+  for (const PortKey name : job.rewritten) {
+    if (const auto port = find_port(job.site->fabric, name); port != no_port) writer_->check(port);
   }
   done_ = total_ = 0;
   if (job.settings) {
@@ -191,9 +189,9 @@ Result<Previewed> FabricRunner::carry_out(const PreviewJob& job) {
 
 Result<Watched> FabricRunner::carry_out(const WatchJob& job) {
   Watched watched;
-  const auto change = detector_ ? detector_->poll() : apply::SubnetChange::none;
-  if (change != apply::SubnetChange::none || engine_->now() >= next_discovery_) {
-    watched.manager_changed = change == apply::SubnetChange::manager;
+  const auto change = detector_ ? detector_->poll() : discover::SubnetChange::none;
+  if (change != discover::SubnetChange::none || engine_->now() >= next_discovery_) {
+    watched.manager_changed = change == discover::SubnetChange::manager;
     IBSHARE_CHECK(rediscover(watched));
   } else if (job.site) {
     watched.messages.emplace_back(sweep(job));
@@ -203,10 +201,11 @@ Result<Watched> FabricRunner::carry_out(const WatchJob& job) {
 
 Result<> FabricRunner::rediscover(Watched& watched) {
   next_discovery_ = {};
-  IBSHARE_TRY(found, apply::discover(*transport_, *engine_));
+  IBSHARE_TRY(found, discover::discover(*transport_, *engine_));
   detector_.reset();
-  discovery_ = std::make_unique<apply::Discovery>(std::move(found));
-  detector_ = std::make_unique<apply::ChangeDetector>(*engine_, *discovery_, transport_->local_port().guid);
+  discovery_ = std::make_unique<discover::Discovery>(std::move(found));
+  detector_ =
+      std::make_unique<discover::ChangeDetector>(*engine_, *discovery_, transport_->local_port().guid);
 
   const wire::Manager manager = describe_manager(*discovery_, config_);
   const bool settled = discovery_->unanswered == 0 && manager.state != wire::ManagerState::discovering;
@@ -219,7 +218,7 @@ Result<> FabricRunner::rediscover(Watched& watched) {
 
 wire::Readings FabricRunner::sweep(const WatchJob& job) {
   if (collector_site_ != job.site) {
-    collector_->set_fabric(job.site->subnet.fabric, job.collect.managers);
+    collector_->set_fabric(job.site->fabric, job.collect.managers);
     collector_site_ = job.site;
   }
   collector_->set_options({.cc = job.collect.cc, .clear_wait_counters = job.collect.clear_wait_counters});

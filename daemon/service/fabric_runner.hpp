@@ -4,8 +4,9 @@
 #include <memory>
 #include <mutex>
 
-#include "apply/discover.hpp"
 #include "collect/collector.hpp"
+#include "discover/discover.hpp"
+#include "discover/probe.hpp"
 #include "service/config.hpp"
 #include "service/mad_worker.hpp"
 #include "service/store.hpp"
@@ -31,7 +32,7 @@ class FabricRunner final : public JobRunner {
   Result<> open(Guid manager_port);
   Result<> prepare(Guid manager_port);
   Result<> follow_local_port();
-  void use_site(const std::shared_ptr<const Site>& site);
+  void use_site(const std::shared_ptr<const Subnet>& site);
 
   Result<Probed> carry_out(const ProbeJob& job);
   Result<Synced> carry_out(const SyncJob& job);
@@ -53,15 +54,15 @@ class FabricRunner final : public JobRunner {
   std::unique_ptr<mad::PortWatch> port_watch_;
   bool reopen_ = false;
   std::unique_ptr<mad::Engine> engine_;
-  std::unique_ptr<apply::Prober> prober_;
-  std::shared_ptr<const Site> writer_site_;
+  std::unique_ptr<discover::Prober> prober_;
+  std::shared_ptr<const Subnet> writer_site_;
   std::unique_ptr<apply::Writer> writer_;
 
   // Without the plugin.
-  std::shared_ptr<const Site> collector_site_;
+  std::shared_ptr<const Subnet> collector_site_;
   std::unique_ptr<collect::Collector> collector_;
-  std::unique_ptr<apply::Discovery> discovery_;
-  std::unique_ptr<apply::ChangeDetector> detector_;
+  std::unique_ptr<discover::Discovery> discovery_;
+  std::unique_ptr<discover::ChangeDetector> detector_;
   TimePoint next_discovery_{};
   std::uint64_t serial_ = 0;
 };

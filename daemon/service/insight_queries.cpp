@@ -15,13 +15,11 @@
 namespace ibshare::service {
 namespace {
 
-using insight::Scene;
-
 constexpr std::size_t max_ports_in_a_finding = 100;
 constexpr std::size_t max_hot_links = 50;
 
-Answer<Scene> planned_scene(const View& view) {
-  if (const auto scene = scene_of(view)) return *scene;
+Answer<Status> planned_scene(const View& view) {
+  if (const auto status = scene_of(view)) return *status;
   return refuse(fmt::format("ibshared has no plan yet (it is {})", to_string(view.state)),
                 "see 'ibshare diagnose'");
 }
@@ -49,78 +47,78 @@ Json link_json(const Fabric& fabric, PortId port) {
   return json;
 }
 
-Json diagnosis_json(const View& view, const insight::Findings& findings) {
+Json diagnosis_json(const View& view, const ibshare::Findings& findings) {
   Json list = Json::array();
-  for (const insight::Finding& finding : findings) {
+  for (const ibshare::Finding& finding : findings) {
     const auto ports = std::span(finding.ports).first(std::min(finding.ports.size(), max_ports_in_a_finding));
     list.push_back(
         {{"id", finding.id},
-         {"stage", insight::stage_names[raw(finding.stage)].id},
-         {"severity", insight::level_names[raw(finding.level)]},
+         {"stage", ibshare::stage_names[raw(finding.stage)].id},
+         {"severity", severity_names[raw(finding.severity)]},
          {"what", finding.what},
          {"remedy", finding.remedy},
          {"tenants", tenant_names_json(view, finding.tenants)},
-         {"ports", ports.empty() ? Json::array() : port_list_json(view.deployment->fabric(), ports)}});
+         {"ports", ports.empty() ? Json::array() : port_list_json(view.deployment->subnet.fabric, ports)}});
   }
   return list;
 }
 
-Json tree_json(const View& view, const Scene& scene, const insight::Tree& tree) {
-  const bool has_lanes = scene.enforcing && scene.settings.lanes[tree.root->port];
+Json tree_json(const View& view, const Status& status, const insight::Tree& tree) {
+  const bool has_lanes = status.writing && status.settings->lanes[tree.root->port];
   Json tenants = Json::array();
   for (const control::TenantOnLink& share : tree.root->tenants) {
-    const plan::Claim* claim = scene.claim(tree.root->port, share.tenant);
-    tenants.push_back({{"name", scene.name(share.tenant)},
-                       {"weight", scene.model.policy.tenants[share.tenant].weight},
+    const plan::Claim* claim = status.claim(tree.root->port, share.tenant);
+    tenants.push_back({{"name", status.name(share.tenant)},
+                       {"weight", status.deployment->policy.tenants[share.tenant].weight},
                        {"vl", claim != nullptr && claim->sends && has_lanes ? Json(claim->vl) : Json()},
                        {"gbps", share.gbps},
                        {"fair_gbps", share.target},
                        {"guarantee_gbps", share.guarantee},
                        {"wants_more", share.wants_more}});
   }
-  insight::Findings findings{insight::root_finding(scene, tree)};
-  if (!tree.victims.empty()) findings.push_back(insight::victim_finding(scene, tree));
+  ibshare::Findings findings{insight::root_finding(status, tree)};
+  if (!tree.victims.empty()) findings.push_back(insight::victim_finding(status, tree));
   return {{"kind", insight::root_kind_names[raw(tree.kind)]},
-          {"root", link_json(scene.fabric(), tree.root->port)},
+          {"root", link_json(status.fabric(), tree.root->port)},
           {"gbps", tree.gbps},
           {"tenants", std::move(tenants)},
           {"causes", tenant_names_json(view, tree.causes)},
-          {"branches", port_list_json(scene.fabric(), tree.root->branches)},
+          {"branches", port_list_json(status.fabric(), tree.root->branches)},
           {"victims", tenant_names_json(view, tree.victims)},
           {"findings", diagnosis_json(view, findings)}};
 }
 
-Json hop_cc_json(const Scene& scene, PortId port, Sl sl) {
-  if (const auto& adapter = scene.settings.adapters[port]) {
+Json hop_cc_json(const Status& status, PortId port, Sl sl) {
+  if (const auto& adapter = status.settings->adapters[port]) {
     const SlCc& cc = adapter->by_sl[raw(sl)];
     return {{"timer_us", cc.timer * plan::timer_unit_s * 1e6},
             {"increase", cc.increase},
             {"min_index", cc.min_index}};
   }
-  const auto& marking = scene.settings.switches[scene.fabric()[port].node];
+  const auto& marking = status.settings->switches[status.fabric()[port].node];
   if (!marking) return nullptr;
   return {{"threshold", marking->threshold}, {"marking_rate", marking->marking_rate}};
 }
 
-Json hop_json(const Scene& scene, TenantId tenant, const insight::Hop& hop) {
-  const Sl sl = scene.model.plan.tenants[tenant].sl;
-  const auto& tables = scene.settings.lanes[hop.port];
-  const plan::Claim* claim = scene.claim(hop.port, tenant);
-  Json json = link_json(scene.fabric(), hop.port);
+Json hop_json(const Status& status, TenantId tenant, const insight::Hop& hop) {
+  const Sl sl = status.deployment->plan.tenants[tenant].sl;
+  const auto& tables = status.settings->lanes[hop.port];
+  const plan::Claim* claim = status.claim(hop.port, tenant);
+  Json json = link_json(status.fabric(), hop.port);
   json["vl"] = tables ? Json(tables->sl2vl[raw(sl)]) : Json();
   json["own_lane"] = claim != nullptr && claim->own_lane;
   json["vlarb_low"] = Json::array();
   for (const VlArbEntry entry : tables ? tables->low : VlArbTable()) {
     json["vlarb_low"].push_back({entry.vl, entry.weight});
   }
-  json["lane_share"] = tables ? Json(plan::table_share(tables->low, tables->sl2vl[raw(sl)])) : Json();
-  json["cc"] = hop_cc_json(scene, hop.port, sl);
+  json["lane_share"] = tables ? Json(tables::table_share(tables->low, tables->sl2vl[raw(sl)])) : Json();
+  json["cc"] = hop_cc_json(status, hop.port, sl);
   json["guarantee_gbps"] = claim != nullptr ? claim->guarantee : 0;
   json["share_asked"] = claim != nullptr ? Json(claim->asked) : Json();
   const bool held =
-      claim != nullptr && scene.enforcing && (tables || scene.model.plan.links[hop.port]->cc_divides);
+      claim != nullptr && status.writing && (tables || status.deployment->plan.links[hop.port]->cc_divides);
   json["share_programmed"] = held ? Json(claim->programmed) : Json();
-  json["share_measured"] = hop.gbps ? Json(*hop.gbps / scene.capacity(hop.port)) : Json();
+  json["share_measured"] = hop.gbps ? Json(*hop.gbps / status.capacity(hop.port)) : Json();
   json["gbps"] = or_null(hop.gbps);
   json["load_gbps"] = or_null(hop.load);
   json["waiting"] = hop.waiting;
@@ -128,68 +126,69 @@ Json hop_json(const Scene& scene, TenantId tenant, const insight::Hop& hop) {
   return json;
 }
 
-Json path_json(const Scene& scene, const insight::Explanation& explanation) {
+Json path_json(const Status& status, const insight::Explanation& explanation) {
   if (explanation.from == no_port) return nullptr;
   Json hops = Json::array();
-  for (const insight::Hop& hop : explanation.hops) hops.push_back(hop_json(scene, explanation.tenant, hop));
+  for (const insight::Hop& hop : explanation.hops) hops.push_back(hop_json(status, explanation.tenant, hop));
   Json partitions = Json::array();
   for (const std::uint16_t key : explanation.partitions) partitions.push_back(fmt::format("{:#06x}", key));
-  return {{"from", port_json(scene.fabric(), explanation.from)},
-          {"to", port_json(scene.fabric(), explanation.to)},
+  return {{"from", port_json(status.fabric(), explanation.from)},
+          {"to", port_json(status.fabric(), explanation.to)},
           {"in_use", explanation.path_in_use},
           {"partitions", std::move(partitions)},
           {"hops", std::move(hops)}};
 }
 
 // Of a host with several ports, one of the tenant's, and of those one that sends.
-Result<std::optional<PortId>> requested_end(const View& view, const Scene& scene, TenantId tenant,
+Result<std::optional<PortId>> requested_end(const View& view, const Status& status, TenantId tenant,
                                             const Json& request, const std::string& key) {
   if (!request.contains(key)) return std::nullopt;
   const std::string typed = request.at(key);
   std::string member = typed;
   std::ranges::replace(member, '/', ' ');
-  const policy::HostIndex index(scene.fabric(), scene.model.subnet.partitions, view.config.node_names);
+  const policy::HostIndex index(status.fabric(), status.deployment->subnet.partitions,
+                                view.config.node_names);
   IBSHARE_TRY(match, formats::at({"--" + key}, index.find(member)));
   if (match.ports.empty()) {
     return fail({"--" + key}, "no host port is called " + formats::quote(typed),
                 "write HOST, HOST/ADAPTER or a GUID");
   }
   return std::ranges::max(match.ports, {}, [&](PortId port) {
-    return std::pair(std::ranges::binary_search(scene.model.members.ports[tenant], port),
-                     std::ranges::count(scene.senders(), port, &control::SenderReport::port));
+    return std::pair(std::ranges::binary_search(status.deployment->members.ports[tenant], port),
+                     std::ranges::count(status.senders(), port, &control::SenderReport::port));
   });
 }
 
-Json glance_json(const Scene& scene, const insight::TenantGlance& glance) {
-  return {{"name", scene.name(glance.tenant)},
-          {"sl", scene.model.plan.tenants[glance.tenant].sl},
-          {"ports", scene.model.members.ports[glance.tenant].size()},
-          {"weight", scene.model.policy.tenants[glance.tenant].weight},
-          {"gbps", or_null(scene.measured(glance.tenant).gbps)},
-          {"guarantee_gbps", scene.guarantee(glance.tenant)},
+Json glance_json(const Status& status, const insight::TenantGlance& glance) {
+  return {{"name", status.name(glance.tenant)},
+          {"sl", status.deployment->plan.tenants[glance.tenant].sl},
+          {"ports", status.deployment->members.ports[glance.tenant].size()},
+          {"weight", status.deployment->policy.tenants[glance.tenant].weight},
+          {"gbps", or_null(status.measured(glance.tenant).gbps)},
+          {"guarantee_gbps", status.guarantee(glance.tenant)},
           {"condition", insight::condition_names[raw(glance.condition)]},
-          {"bottleneck", link_json(scene.fabric(), glance.bottleneck)}};
+          {"bottleneck", link_json(status.fabric(), glance.bottleneck)}};
 }
 
 }  // namespace
 
 Answer<Json> diagnose_query(const View& view, const Json& /*request*/) {
-  const insight::Findings findings = diagnose(view);
-  const auto count = [&](insight::Level level, std::optional<std::size_t> stage) {
-    return std::ranges::count_if(findings, [&](const insight::Finding& finding) {
-      return finding.level == level && (!stage || raw(finding.stage) == *stage);
+  const ibshare::Findings findings = diagnose(view);
+  const auto count = [&](ibshare::Severity level, std::optional<std::size_t> stage) {
+    return std::ranges::count_if(findings, [&](const ibshare::Finding& finding) {
+      return finding.severity == level && (!stage || raw(finding.stage) == *stage);
     });
   };
   Json stages = Json::array();
-  for (std::size_t stage = 0; stage < insight::stage_names.size(); ++stage) {
-    stages.push_back({{"id", insight::stage_names[stage].id},
-                      {"title", insight::stage_names[stage].title},
-                      {"warnings", count(insight::Level::warning, stage)},
-                      {"errors", count(insight::Level::error, stage)}});
+  for (std::size_t stage = 0; stage < ibshare::stage_names.size(); ++stage) {
+    stages.push_back({{"id", ibshare::stage_names[stage].id},
+                      {"title", ibshare::stage_names[stage].title},
+                      {"warnings", count(ibshare::Severity::warning, stage)},
+                      {"errors", count(ibshare::Severity::error, stage)}});
   }
   return Json{{"state", to_string(view.state)},
-              {"warnings", count(insight::Level::warning, {})},
-              {"errors", count(insight::Level::error, {})},
+              {"warnings", count(ibshare::Severity::warning, {})},
+              {"errors", count(ibshare::Severity::error, {})},
               {"stages", std::move(stages)},
               {"findings", diagnosis_json(view, findings)}};
 }
@@ -197,34 +196,34 @@ Answer<Json> diagnose_query(const View& view, const Json& /*request*/) {
 Answer<Json> explain_query(const View& view, const Json& request) {
   const auto tenant = requested_tenant(view, request);
   if (!tenant) return tl::unexpected(tenant.error());
-  return planned_scene(view).and_then([&](const Scene& scene) -> Answer<Json> {
-    IBSHARE_TRY(from, requested_end(view, scene, *tenant, request, "from"));
-    IBSHARE_TRY(to, requested_end(view, scene, *tenant, request, "to"));
-    const auto explanation = insight::explain(scene, *tenant, from, to);
+  return planned_scene(view).and_then([&](const Status& status) -> Answer<Json> {
+    IBSHARE_TRY(from, requested_end(view, status, *tenant, request, "from"));
+    IBSHARE_TRY(to, requested_end(view, status, *tenant, request, "to"));
+    const auto explanation = insight::explain(status, *tenant, from, to);
     if (!explanation) return refuse(explanation.error());
-    const plan::TenantPlan& plan = scene.model.plan.tenants[*tenant];
+    const plan::TenantPlan& plan = status.deployment->plan.tenants[*tenant];
     return Json{
-        {"tenant", scene.name(*tenant)},
+        {"tenant", status.name(*tenant)},
         {"sl", plan.sl},
-        {"ports", scene.model.members.ports[*tenant].size()},
-        {"weight", scene.model.policy.tenants[*tenant].weight},
-        {"guarantee_gbps", scene.guarantee(*tenant)},
-        {"gbps", or_null(scene.measured(*tenant).gbps)},
-        {"wrong_sl", or_null(scene.measured(*tenant).wrong_sl)},
+        {"ports", status.deployment->members.ports[*tenant].size()},
+        {"weight", status.deployment->policy.tenants[*tenant].weight},
+        {"guarantee_gbps", status.guarantee(*tenant)},
+        {"gbps", or_null(status.measured(*tenant).gbps)},
+        {"wrong_sl", or_null(status.measured(*tenant).wrong_sl)},
         {"enforcement", to_string(plan.enforcement)},
         {"reason", plan.reason},
-        {"path", path_json(scene, *explanation)},
-        {"bottleneck", explanation->bottleneck ? tree_json(view, scene, *explanation->bottleneck) : Json()},
+        {"path", path_json(status, *explanation)},
+        {"bottleneck", explanation->bottleneck ? tree_json(view, status, *explanation->bottleneck) : Json()},
         {"findings", diagnosis_json(view, explanation->findings)}};
   });
 }
 
 Answer<Json> congestion_query(const View& view, const Json& /*request*/) {
-  return planned_scene(view).and_then([&](const Scene& scene) -> Answer<Json> {
-    if (scene.report == nullptr) return refuse("there are no recent counters", "see 'ibshare diagnose'");
+  return planned_scene(view).and_then([&](const Status& status) -> Answer<Json> {
+    if (status.report == nullptr) return refuse("there are no recent counters", "see 'ibshare diagnose'");
     Json trees = Json::array();
-    for (const insight::Tree& tree : insight::find_trees(scene))
-      trees.push_back(tree_json(view, scene, tree));
+    for (const insight::Tree& tree : insight::find_trees(status))
+      trees.push_back(tree_json(view, status, tree));
     return Json{{"trees", std::move(trees)}};
   });
 }
@@ -232,15 +231,15 @@ Answer<Json> congestion_query(const View& view, const Json& /*request*/) {
 Answer<Json> top_query(const View& view, const Json& /*request*/) {
   Json json{{"time", view.now.unix_time}, {"state", to_string(view.state)}, {"measuring", view.measuring},
             {"contended_links", 0},       {"tenants", Json::array()},       {"links", Json::array()}};
-  const auto scene = scene_of(view);
-  if (!scene) return json;
-  const std::vector<insight::Tree> trees = insight::find_trees(*scene);
+  const auto status = scene_of(view);
+  if (!status) return json;
+  const std::vector<insight::Tree> trees = insight::find_trees(*status);
   json["contended_links"] = trees.size();
-  for (const auto& glance : insight::glance_at_tenants(*scene, trees)) {
-    json["tenants"].push_back(glance_json(*scene, glance));
+  for (const auto& glance : insight::glance_at_tenants(*status, trees)) {
+    json["tenants"].push_back(glance_json(*status, glance));
   }
-  for (const insight::LinkGlance& hot : insight::hottest_links(*scene, trees, max_hot_links)) {
-    Json& link = json["links"].emplace_back(link_json(scene->fabric(), hot.port));
+  for (const insight::LinkGlance& hot : insight::hottest_links(*status, trees, max_hot_links)) {
+    Json& link = json["links"].emplace_back(link_json(status->fabric(), hot.port));
     link["gbps"] = hot.gbps;
     link["utilization"] = hot.utilization;
     link["waiting"] = hot.waiting;
@@ -252,19 +251,19 @@ Answer<Json> top_query(const View& view, const Json& /*request*/) {
 
 // With "html", the page alone.
 Answer<Json> report_query(const View& view, const Json& request) {
-  return planned_scene(view).and_then([&](const Scene& scene) -> Answer<Json> {
+  return planned_scene(view).and_then([&](const Status& status) -> Answer<Json> {
     insight::Page page{.state = std::string(to_string(view.state)),
                        .unix_time = view.now.unix_time,
                        .findings = diagnose(view),
                        .history = [&](TenantId tenant) {
-                         std::vector<insight::RatePoint> points;
-                         const auto found = view.rates.find(scene.name(tenant));
+                         std::vector<RateSample> points;
+                         const auto found = view.rates.find(status.name(tenant));
                          if (found == view.rates.end()) return points;
                          for (const RateSample& sample : found->second)
                            points.push_back({sample.unix_time, sample.gbps});
                          return points;
                        }};
-    if (request.value("html", false)) return Json{{"html", insight::render_page(scene, page)}};
+    if (request.value("html", false)) return Json{{"html", insight::render_page(status, page)}};
     return top_query(view, request).map([&](Json json) {
       json["findings"] = diagnosis_json(view, page.findings);
       for (Json& tenant : json["tenants"]) {

@@ -6,14 +6,14 @@
 #include <vector>
 
 #include "apply/writer.hpp"
-#include "service/deployment.hpp"
+#include "plan/deployment.hpp"
 #include "wire/messages.hpp"
 
 // The work that needs MADs, as values: the core hands out one job at a time and gets its outcome.
 namespace ibshare::service {
 
 struct ProbeJob {
-  std::shared_ptr<const Site> site;
+  std::shared_ptr<const Subnet> site;
   Guid manager_port{};  // the local port to use, unless the configuration names one
   // Another manager, or the same one restarted: nothing known of the devices holds, and the originals on disk
   // may be another daemon's.
@@ -21,14 +21,14 @@ struct ProbeJob {
 };
 
 struct Probed {
-  std::shared_ptr<const Site> site;  // the job's own if the survey is unchanged
-  std::vector<Error> damage;         // of the stored originals
+  std::shared_ptr<const Subnet> site;  // the job's own if the survey is unchanged
+  std::vector<Error> damage;           // of the stored originals
 };
 
 struct SyncJob {
-  std::shared_ptr<const Site> site;
+  std::shared_ptr<const Subnet> site;
   std::optional<Settings> settings;  // none: restore the originals
-  std::vector<wire::PortName> rewritten;
+  std::vector<PortKey> rewritten;
   std::size_t read_back_mads = 0;
 };
 
@@ -46,7 +46,7 @@ struct Previewed {
 
 // Without the plugin: does what it would do in one period.
 struct WatchJob {
-  std::shared_ptr<const Site> site;  // null: no counters are wanted
+  std::shared_ptr<const Subnet> site;  // null: no counters are wanted
   wire::Collect collect;
 };
 

@@ -57,15 +57,15 @@ void measure_daemon(const View& view, MetricSheet& sheet) {
   }
   sheet.add("generation", "The number of the policy in force.", view.registry.generation().number);
   sheet.add("measuring", "1 if there are recent counters.", view.measuring);
-  const insight::Findings findings = diagnose(view);
-  for (std::size_t stage = 0; stage < insight::stage_names.size(); ++stage) {
-    for (const auto level : {insight::Level::warning, insight::Level::error}) {
+  const ibshare::Findings findings = diagnose(view);
+  for (std::size_t stage = 0; stage < ibshare::stage_names.size(); ++stage) {
+    for (const auto level : {ibshare::Severity::warning, ibshare::Severity::error}) {
       const auto here = [&](const auto& finding) {
-        return raw(finding.stage) == stage && finding.level == level;
+        return raw(finding.stage) == stage && finding.severity == level;
       };
       sheet.add("findings", "Findings of 'ibshare diagnose'.", std::ranges::count_if(findings, here),
-                {{"stage", std::string(insight::stage_names[stage].id)},
-                 {"severity", std::string(insight::level_names[raw(level)])}});
+                {{"stage", std::string(ibshare::stage_names[stage].id)},
+                 {"severity", std::string(severity_names[raw(level)])}});
     }
   }
 }
@@ -91,28 +91,28 @@ void measure_loop(const View& view, MetricSheet& sheet) {
   sheet.add("last_sync_duration_seconds", "How long writing took.", seconds(view.writer.last_sync_took));
 }
 
-void measure_tenant(const insight::Scene& scene, const insight::TenantGlance& glance, MetricSheet& sheet) {
+void measure_tenant(const Status& status, const insight::TenantGlance& glance, MetricSheet& sheet) {
   const TenantId id = glance.tenant;
-  const MetricLabels labels{{"tenant", as_utf8(printable(scene.name(id)))}};
-  const plan::TenantPlan& plan = scene.model.plan.tenants[id];
-  const std::optional<TenantId> parent = scene.model.policy.tenants[id].parent;
-  sheet.add("tenant_info", "A tenant's parent, its SL, and what holds its share.", 1,
-            {labels[0],
-             {"parent", parent ? as_utf8(printable(scene.name(*parent))) : ""},
-             {"sl", std::to_string(raw(plan.sl))},
-             {"enforcement",
-              std::string(to_string(scene.enforcing ? plan.enforcement : plan::Enforcement::none))}});
-  sheet.add("tenant_weight", "A tenant's weight.", scene.model.policy.tenants[id].weight, labels);
-  sheet.add("tenant_ports", "A tenant's host ports.", scene.model.members.ports[id].size(), labels);
+  const MetricLabels labels{{"tenant", as_utf8(printable(status.name(id)))}};
+  const plan::TenantPlan& plan = status.deployment->plan.tenants[id];
+  const std::optional<TenantId> parent = status.deployment->policy.tenants[id].parent;
+  sheet.add(
+      "tenant_info", "A tenant's parent, its SL, and what holds its share.", 1,
+      {labels[0],
+       {"parent", parent ? as_utf8(printable(status.name(*parent))) : ""},
+       {"sl", std::to_string(raw(plan.sl))},
+       {"enforcement", std::string(to_string(status.writing ? plan.enforcement : plan::Enforcement::none))}});
+  sheet.add("tenant_weight", "A tenant's weight.", status.deployment->policy.tenants[id].weight, labels);
+  sheet.add("tenant_ports", "A tenant's host ports.", status.deployment->members.ports[id].size(), labels);
   sheet.add("tenant_guarantee_bytes_per_second", "The guarantee on the tenant's tightest link.",
-            scene.guarantee(id) * bytes_per_gigabit, labels);
+            status.guarantee(id) * bytes_per_gigabit, labels);
   sheet.add("tenant_asked_share_ratio", "The policy's share of that link, with every tenant busy.",
             plan.share_asked, labels);
-  if (scene.enforcing) {
+  if (status.writing) {
     sheet.add("tenant_programmed_share_ratio", "The tables' share of that link, with every tenant busy.",
               plan.share_programmed, labels);
   }
-  const control::TenantReport measured = scene.measured(id);
+  const control::TenantReport measured = status.measured(id);
   if (!measured.gbps) return;
   sheet.add("tenant_transmit_bytes_per_second", "What the tenant's ports send, headers included.",
             *measured.gbps * bytes_per_gigabit, labels);
@@ -127,37 +127,38 @@ void measure_tenant(const insight::Scene& scene, const insight::TenantGlance& gl
 }
 
 // Tenants added inside another, such as jobs, come and go too fast to have series; their parent's cover them.
-void measure_tenants(const View& view, const insight::Scene& scene, std::span<const insight::Tree> trees,
+void measure_tenants(const View& view, const Status& status, std::span<const insight::Tree> trees,
                      MetricSheet& sheet) {
   std::set<std::string> passing;
   for (const AddedTenant& tenant : view.registry.added()) {
     if (!tenant.parent.empty()) passing.insert(tenant.full_name());
   }
-  std::vector<insight::TenantGlance> glances = insight::glance_at_tenants(scene, trees);
+  std::vector<insight::TenantGlance> glances = insight::glance_at_tenants(status, trees);
   const std::size_t all = glances.size();
-  std::erase_if(glances, [&](const auto& glance) { return passing.contains(scene.name(glance.tenant)); });
+  std::erase_if(glances, [&](const auto& glance) { return passing.contains(status.name(glance.tenant)); });
   std::ranges::sort(glances, {}, &insight::TenantGlance::tenant);
   glances.resize(std::min(glances.size(), view.config.metrics.max_tenants));
   sheet.add("tenants", "Tenants, the default one included.", all);
   sheet.add("unexported_tenants", "Tenants without series of their own.", all - glances.size());
-  for (const insight::TenantGlance& glance : glances) measure_tenant(scene, glance, sheet);
+  for (const insight::TenantGlance& glance : glances) measure_tenant(status, glance, sheet);
 }
 
-void measure_fabric(const insight::Scene& scene, std::span<const insight::Tree> trees, MetricSheet& sheet) {
-  const Fabric& fabric = scene.fabric();
+void measure_fabric(const Status& status, std::span<const insight::Tree> trees, MetricSheet& sheet) {
+  const Fabric& fabric = status.fabric();
   sheet.add("switches", "Switches in the subnet.", fabric.switches().size());
   sheet.add("host_ports", "Host ports in the subnet.", fabric.host_ports().size());
-  sheet.add("overbooked_links", "Links whose guarantees no longer fit.", scene.model.plan.overbooked.size());
-  if (scene.report == nullptr) return;
-  sheet.add("stuck_ports", "Ports with a counter at its maximum.", scene.report->stuck_ports.size());
+  sheet.add("overbooked_links", "Links whose guarantees no longer fit.",
+            status.deployment->plan.overbooked.size());
+  if (status.report == nullptr) return;
+  sheet.add("stuck_ports", "Ports with a counter at its maximum.", status.report->stuck_ports.size());
   sheet.add("silent_ports", "Ports that did not answer for their counters.",
-            scene.report->silent_ports.size());
+            status.report->silent_ports.size());
   for (std::uint8_t kind = 0; kind <= raw(insight::RootKind::sender); ++kind) {
     sheet.add("contended_links", "Roots of congestion trees.",
               std::ranges::count(trees, insight::RootKind{kind}, &insight::Tree::kind),
               {{"kind", std::string(insight::root_kind_names[kind])}});
   }
-  for (const insight::LinkGlance& link : insight::hottest_links(scene, trees, links_exported)) {
+  for (const insight::LinkGlance& link : insight::hottest_links(status, trees, links_exported)) {
     sheet.add("hot_link_utilization_ratio", "The load of the ten hottest links.", link.utilization,
               {{"link", as_utf8(fabric.name(link.port))},
                {"node_guid", ibshare::to_string(fabric.node_of(link.port).guid)},
@@ -172,10 +173,10 @@ Families collect_metrics(const View* view) {
   if (view == nullptr) return sheet.take();
   measure_daemon(*view, sheet);
   measure_loop(*view, sheet);
-  if (const auto scene = scene_of(*view)) {
-    const std::vector<insight::Tree> trees = insight::find_trees(*scene);
-    measure_fabric(*scene, trees, sheet);
-    measure_tenants(*view, *scene, trees, sheet);
+  if (const auto status = scene_of(*view)) {
+    const std::vector<insight::Tree> trees = insight::find_trees(*status);
+    measure_fabric(*status, trees, sheet);
+    measure_tenants(*view, *status, trees, sheet);
   }
   return sheet.take();
 }

@@ -69,12 +69,12 @@ Findings check_manager(const wire::Manager& manager, const Config& config) {
 
 Findings check_deployment(const Deployment& deployment, const wire::Manager& manager, const Config& config) {
   Findings found;
-  const apply::Survey& survey = deployment.site->survey;
+  const Survey& survey = deployment.site->survey;
   if (!survey.unanswered.empty()) {
     found.push_back({"ports-unanswered",
                      Severity::error,
                      {{},
-                      "no answer from " + some_ports(deployment.fabric(), survey.unanswered),
+                      "no answer from " + some_ports(deployment.subnet.fabric, survey.unanswered),
                       "check those devices, and the key files if the subnet has an M_Key"}});
   }
   if (!deployment.plan.overbooked.empty()) {
@@ -85,7 +85,7 @@ Findings check_deployment(const Deployment& deployment, const wire::Manager& man
          {{},
           fmt::format("guarantees no longer fit and have shrunk in proportion; the worst link is {}, "
                       "with {:.4g} Gb/s promised of {:.4g}",
-                      deployment.fabric().name(worst.port), worst.promised, worst.capacity),
+                      deployment.subnet.fabric.name(worst.port), worst.promised, worst.capacity),
           "repair the failed links, or lower the guarantees"}});
   }
   const bool has_standby = !manager.other_managers.empty() || survey.managers.size() > 1;

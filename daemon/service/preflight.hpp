@@ -1,7 +1,7 @@
 #pragma once
 
+#include "plan/deployment.hpp"
 #include "service/config.hpp"
-#include "service/deployment.hpp"
 #include "service/finding.hpp"
 #include "wire/messages.hpp"
 

@@ -118,27 +118,18 @@ plan::SlAssignment Registry::sls() const {
 Answer<std::shared_ptr<const Deployment>> Registry::deploy(const PolicySource& source,
                                                            const std::vector<AddedTenant>& added,
                                                            const plan::SlAssignment& sls) const {
-  const TimePoint start = std::chrono::steady_clock::now();
   auto policy = compose(source, added);
   if (!policy) return tl::unexpected(policy.error());
-  auto next = std::make_shared<Deployment>(Deployment{site_, std::move(*policy)});
-  const Subnet& subnet = site_->subnet;
-  next->members = policy::match_members(next->policy, subnet.fabric, subnet.partitions, config_.node_names);
-  const plan::Footprints none;
-  const bool same_site = deployment_ && deployment_->site == site_;
-  auto plan = plan::make_plan(next->policy, next->members, subnet, sls,
-                              same_site ? deployment_->plan.footprints : none);
-  if (!plan) return refuse(plan.error());
-  next->plan = std::move(*plan);
-  next->planning_took = std::chrono::steady_clock::now() - start;
-  return next;
+  auto next = plan::deploy(site_, std::move(*policy), config_.node_names, sls, deployment_.get());
+  if (!next) return refuse(next.error());
+  return std::make_shared<const Deployment>(std::move(*next));
 }
 
 Answer<std::shared_ptr<const Deployment>> Registry::admit(const PolicySource& source,
                                                           const plan::SlAssignment& sls) const {
   auto next = deploy(source, added_, sls);
   if (!next) return next;
-  const auto admitted = plan::admit((*next)->plan, (*next)->policy, (*next)->fabric());
+  const auto admitted = plan::admit((*next)->plan, (*next)->policy, (*next)->subnet.fabric);
   return admitted ? next : refuse(admitted.error());
 }
 
@@ -152,7 +143,7 @@ void Registry::use(std::shared_ptr<const Deployment> deployment) {
   plan_error_.reset();
 }
 
-void Registry::plan_for(std::shared_ptr<const Site> site, const Origin& origin) {
+void Registry::plan_for(std::shared_ptr<const Subnet> site, const Origin& origin) {
   site_ = std::move(site);
   if (pending_) try_pending(origin);
   if (generation_.number == 0) return;
@@ -297,8 +288,8 @@ Answer<> Registry::add_tenant(AddedTenant tenant) {
   const auto next = deploy(generation_.policy, added, sls());
   if (!next) return tl::unexpected(next.error());
   // While a failure has the links overbooked, a tenant that asks for no promise is not the one to blame.
-  const auto admitted = plan::admit((*next)->plan, (*next)->policy, (*next)->fabric());
-  if (!admitted && (promises || plan::admit(deployment_->plan, policy_, deployment_->fabric()))) {
+  const auto admitted = plan::admit((*next)->plan, (*next)->policy, (*next)->subnet.fabric);
+  if (!admitted && (promises || plan::admit(deployment_->plan, policy_, deployment_->subnet.fabric))) {
     return refuse(admitted.error().what, admitted.error().remedy);
   }
   return commit(std::move(added), *next);

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "plan/deployment.hpp"
 #include "service/config.hpp"
-#include "service/deployment.hpp"
 #include "service/finding.hpp"
 #include "service/store.hpp"
 
@@ -37,7 +37,7 @@ class Registry {
   void refresh();
 
   // Plans for a site, unless it already has. A policy file that has waited for one gets its turn.
-  void plan_for(std::shared_ptr<const Site> site, const Origin& origin);
+  void plan_for(std::shared_ptr<const Subnet> site, const Origin& origin);
   // The policy file becomes the policy at the next plan_for(), if it is admitted.
   void reread_file();
   // Whether plan_for() has work left that a full disk, for one, has held up.
@@ -92,7 +92,7 @@ class Registry {
   std::vector<AddedTenant> added_;
   policy::Policy policy_;
   std::optional<Pending> pending_;
-  std::shared_ptr<const Site> site_;
+  std::shared_ptr<const Subnet> site_;
   std::shared_ptr<const Deployment> deployment_;
 
   std::vector<Error> damage_;

@@ -101,7 +101,7 @@ Answer<Json> progress_request(const Request& request) {
   std::size_t count = 0;
   const auto list = [&](PortId port, std::string_view why) {
     if (++count > max_ports_listed || !request.json.value("ports", false)) return;
-    ports.push_back(port_json(view.deployment->fabric(), port));
+    ports.push_back(port_json(view.deployment->subnet.fabric, port));
     ports.back()["why"] = why;
   };
   if (view.deployment != nullptr) {
@@ -163,7 +163,7 @@ Answer<Json> dry_run_result_request(const Request& request) {
   Json ports = Json::array();
   std::size_t sets = 0;
   for (const apply::Change& change : *preview.changes) {
-    Json& port = ports.emplace_back(port_json(preview.deployment->fabric(), change.port));
+    Json& port = ports.emplace_back(port_json(preview.deployment->subnet.fabric, change.port));
     port["parts"] = Json::array();
     for (const apply::Part part : change.parts) port["parts"].push_back(to_string(part));
     sets += change.sets;

@@ -38,7 +38,7 @@ Json asked_of(const policy::Policy& policy, TenantId id) {
 }
 
 void add_plan_and_report(const View& view, TenantId id, Json& json) {
-  const Fabric& fabric = view.deployment->fabric();
+  const Fabric& fabric = view.deployment->subnet.fabric;
   const plan::TenantPlan& plan = view.deployment->plan.tenants[id];
   json["sl"] = plan.sl;
   json["ports"] = view.deployment->members.ports[id].size();
@@ -51,7 +51,7 @@ void add_plan_and_report(const View& view, TenantId id, Json& json) {
   json["reason"] = plan.reason;
   json["notes"] = plan.notes;
 
-  const control::Report& report = view.controller->report();
+  const control::Report report = *view.controller->report();
   if (!view.measuring || raw(id) >= report.tenants.size()) return;
   json["gbps"] = or_null(report.tenants[id].gbps);
   json["wrong_sl"] = or_null(report.tenants[id].wrong_sl);
@@ -91,8 +91,8 @@ Json manager_json(const View& view) {
 
 Json fabric_json(const View& view) {
   if (view.deployment == nullptr) return nullptr;
-  const Fabric& fabric = view.deployment->fabric();
-  const Capabilities& offered = view.deployment->subnet().capabilities;
+  const Fabric& fabric = view.deployment->subnet.fabric;
+  const Capabilities& offered = view.deployment->subnet.survey.capabilities;
   const auto linked_with_cc = [&](PortId port) { return fabric[port].linked() && offered[port].cc; };
   return {{"switches", fabric.switches().size()},
           {"host_ports", fabric.host_ports().size()},

@@ -7,6 +7,7 @@
 
 #include "apply/writer.hpp"
 #include "control/controller.hpp"
+#include "reconcile/status.hpp"
 #include "service/registry.hpp"
 #include "wire/messages.hpp"
 
@@ -51,11 +52,6 @@ struct CollectorStatistics {
   std::optional<TimePoint> last_sweep_at;
   Duration last_sweep_took{};
   Duration last_step_took{};  // the controller's
-};
-
-struct RateSample {
-  double unix_time = 0;
-  Gbps gbps = 0;
 };
 
 // By tenant name, oldest first: at most one sample a second, and the last max_rate_samples of them.

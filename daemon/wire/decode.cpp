@@ -39,7 +39,7 @@ std::vector<Id> get_ids(const flatbuffers::Vector<Raw>* values) {
   return ids;
 }
 
-PortName get_name(const fb::PortName& name) { return {Guid{name.node()}, name.number()}; }
+PortKey get_name(const fb::PortName& name) { return {Guid{name.node()}, name.number()}; }
 Increment get_count(const fb::Count& count) {
   return count.known() ? Increment(count.value()) : std::nullopt;
 }
@@ -142,16 +142,16 @@ Result<Message> get_body(const fb::Readings& in) {
 }
 
 // The timeout also bounds how long OpenSM's exit waits for the collector.
-bool within_limits(const Pace& pace) {
-  return pace.window >= 1 && pace.window <= max_pace_window && pace.per_device >= 1 && pace.retries >= 0 &&
+bool within_limits(const mad::Pace& pace) {
+  return pace.window >= 1 && pace.window <= mad::max_window && pace.per_device >= 1 && pace.retries >= 0 &&
          (pace.max_rate == 0 || pace.max_rate >= 1) && pace.timeout > Duration::zero() &&
-         pace.timeout <= max_pace_timeout;
+         pace.timeout <= mad::max_timeout;
 }
 
 Result<Message> get_body(const fb::Collect& in) {
   const Duration period(in.period_ns());
   if (period < Duration::zero() || period > std::chrono::hours(1)) return malformed("period");
-  const Pace pace{in.window(), in.per_device(), in.max_rate(), Duration(in.timeout_ns()), in.retries()};
+  const mad::Pace pace{in.window(), in.per_device(), in.max_rate(), Duration(in.timeout_ns()), in.retries()};
   if (!within_limits(pace)) return malformed("pace");
   return Collect{.serial = in.serial(),
                  .period = period,
@@ -193,7 +193,7 @@ Result<Message> get_body(const fb::Tables& in) {
     out.lanes.push_back(std::move(tables));
   }
   for (const fb::Assignment* assignment : *in.ports()) {
-    const PortName name = get_name(assignment->port());
+    const PortKey name = get_name(assignment->port());
     if (assignment->lanes() >= out.lanes.size() || (!out.ports.empty() && name <= out.ports.back().port)) {
       return malformed("port list");
     }

@@ -36,7 +36,7 @@ auto put_structs(Builder& builder, const Range& range, Convert convert) {
   return builder.CreateVectorOfStructs(converted(range, convert));
 }
 
-fb::PortName put_name(PortName name) { return {raw(name.node), name.number}; }
+fb::PortName put_name(PortKey name) { return {raw(name.node), name.number}; }
 fb::Count put_count(Increment count) { return {count.value_or(0), count.has_value()}; }
 fb::Entry put_entry(VlArbEntry entry) { return {raw(entry.vl), entry.weight}; }
 

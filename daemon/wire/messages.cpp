@@ -16,16 +16,6 @@ bool is_switch_of(const Fabric& fabric, NodeId node) {
 
 }  // namespace
 
-PortName name_of(const Fabric& fabric, PortId port) {
-  return {fabric.node_of(port).guid, fabric[port].number};
-}
-
-std::optional<PortId> find_port(const Fabric& fabric, PortName name) {
-  const auto node = fabric.find_node(name.node);
-  if (!node || name.number > fabric[*node].port_count) return std::nullopt;
-  return fabric.port(*node, name.number);
-}
-
 std::string_view to_string(ManagerState state) {
   switch (state) {
     case ManagerState::master:
@@ -37,7 +27,7 @@ std::string_view to_string(ManagerState state) {
   }
 }
 
-const LaneTables* Tables::find(PortName port) const {
+const LaneTables* Tables::find(PortKey port) const {
   const auto found = std::ranges::lower_bound(ports, port, {}, &Assignment::port);
   return found != ports.end() && found->port == port ? &lanes[found->lanes] : nullptr;
 }
@@ -50,7 +40,7 @@ Tables tables_of(const Fabric& fabric, const Settings& settings) {
     if (!lanes) continue;
     const auto [entry, fresh] = indexes.try_emplace(lanes.get(), tables.lanes.size());
     if (fresh) tables.lanes.push_back(*lanes);
-    tables.ports.push_back({name_of(fabric, port), entry->second});
+    tables.ports.push_back({key_of(fabric, port), entry->second});
   }
   std::ranges::sort(tables.ports, {}, &Tables::Assignment::port);
   return tables;

@@ -8,10 +8,12 @@
 #include <variant>
 #include <vector>
 
-#include "fabric/result.hpp"
+#include "base/result.hpp"
+#include "fabric/port_key.hpp"
 #include "fabric/settings.hpp"
 #include "fabric/subnet.hpp"
 #include "fabric/sweep.hpp"
+#include "mad/pace.hpp"
 #include "wire/socket.hpp"
 
 namespace ibshare::wire {
@@ -21,16 +23,6 @@ inline constexpr std::uint32_t protocol_version = 1;
 // The forwarding tables of a subnet that fills the LID space come to about 300 MB.
 inline constexpr std::size_t max_plugin_frame_bytes = std::size_t{512} << 20;
 inline constexpr std::size_t max_daemon_frame_bytes = std::size_t{32} << 20;
-
-// Names a port in any snapshot.
-struct PortName {
-  Guid node{};
-  std::uint8_t number = 0;
-  auto operator<=>(const PortName&) const = default;
-};
-
-PortName name_of(const Fabric& fabric, PortId port);
-std::optional<PortId> find_port(const Fabric& fabric, PortName name);
 
 enum class ManagerState : std::uint8_t { discovering, standby, master };
 std::string_view to_string(ManagerState state);
@@ -61,7 +53,7 @@ struct Snapshot {
 
 // From the plugin: ports whose lane tables OpenSM has just written.
 struct Rewritten {
-  std::vector<PortName> ports;
+  std::vector<PortKey> ports;
 };
 
 // From the plugin, once a period.
@@ -73,19 +65,6 @@ struct Readings {
   Duration took{};
 };
 
-inline constexpr int max_pace_window = 128;
-inline constexpr std::chrono::seconds max_pace_timeout{5};
-
-// The limits of mad::EngineOptions.
-struct Pace {
-  int window = 64;
-  int per_device = 4;
-  double max_rate = 0;
-  Duration timeout = std::chrono::milliseconds(200);
-  int retries = 3;
-  bool operator==(const Pace&) const = default;
-};
-
 // From the daemon: what to read, and how.
 struct Collect {
   std::uint64_t serial = 0;
@@ -95,14 +74,14 @@ struct Collect {
   bool cc = false;
   bool clear_wait_counters = false;
   std::uint64_t cc_key = 0;
-  Pace pace;
+  mad::Pace pace;
   bool operator==(const Collect&) const = default;
 };
 
 // From the daemon: what OpenSM should write when it writes. A port that is not listed gets OpenSM's own.
 struct Tables {
   struct Assignment {
-    PortName port;
+    PortKey port;
     std::uint32_t lanes = 0;  // an index into Tables::lanes
     bool operator==(const Assignment&) const = default;
   };
@@ -112,7 +91,7 @@ struct Tables {
   std::vector<Assignment> ports;  // sorted by name
   bool operator==(const Tables&) const = default;
 
-  [[nodiscard]] const LaneTables* find(PortName port) const;
+  [[nodiscard]] const LaneTables* find(PortKey port) const;
 };
 
 Tables tables_of(const Fabric& fabric, const Settings& settings);

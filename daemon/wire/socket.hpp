@@ -10,7 +10,7 @@
 #include <utility>
 #include <vector>
 
-#include "fabric/result.hpp"
+#include "base/result.hpp"
 
 namespace ibshare::wire {
 

@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "fabric/result.hpp"
+#include "base/result.hpp"
 
 namespace ibshare::lab {
 

@@ -6,7 +6,7 @@ namespace ibshare::lab {
 namespace {
 
 // The default tenant is on every link. Reserving for it when it never sends would handicap the baseline.
-Gbps reserved_share(const control::Model& model, PortId port, TenantId tenant, bool default_sends) {
+Gbps reserved_share(const Deployment& model, PortId port, TenantId tenant, bool default_sends) {
   const plan::LinkPlan& link = *model.plan.links[port];
   plan::TenantTree tree(model.policy,
                         [&](TenantId id) { return link.find(id) ? link.find(id)->guarantee : 0; });
@@ -30,7 +30,7 @@ LaneTables fitted(LaneTables tables, const PortCapabilities& port) {
 
 }  // namespace
 
-Reservation::Reservation(const Scenario& scenario, const control::Model& model, Engine& engine)
+Reservation::Reservation(const Scenario& scenario, const Deployment& model, Engine& engine)
     : engine_(engine) {
   const Fabric& fabric = model.subnet.fabric;
   const auto tenant_of = [&](const FlowGroup& group) {
@@ -73,7 +73,7 @@ Picos Reservation::pace() {
   return next;
 }
 
-Settings fabric_wide_settings(const control::Model& model) {
+Settings fabric_wide_settings(const Deployment& model) {
   const Subnet& subnet = model.subnet;
   // An imaginary link of 1 Gb/s that every tenant crosses, with the most that it is promised anywhere.
   plan::LinkSituation everywhere{.capacity = 1};
@@ -81,7 +81,7 @@ Settings fabric_wide_settings(const control::Model& model) {
   ByTenant<bool> sends(model.policy.tenants.size());
   for (const PortId port : subnet.fabric.ports().ids()) {
     if (!model.plan.links[port]) continue;
-    if (subnet.capabilities[port].lanes > everywhere.port.lanes) everywhere.port = subnet.capabilities[port];
+    if (subnet.offer(port).lanes > everywhere.port.lanes) everywhere.port = subnet.offer(port);
     const bool trunk_or_sink = subnet.fabric.node_of(port).is_switch();
     for (const plan::Claim& claim : model.plan.links[port]->claims) {
       const double floor = trunk_or_sink ? claim.guarantee / subnet.fabric[port].link.gbps() : 0;
@@ -97,8 +97,8 @@ Settings fabric_wide_settings(const control::Model& model) {
   Settings settings;
   settings.lanes.resize(subnet.fabric.ports().size());
   for (const PortId port : subnet.fabric.ports().ids()) {
-    if (!tables || !subnet.fabric[port].linked() || !subnet.capabilities[port].has_lanes()) continue;
-    settings.lanes[port] = std::make_shared<const LaneTables>(fitted(*tables, subnet.capabilities[port]));
+    if (!tables || !subnet.fabric[port].linked() || !subnet.offer(port).has_lanes()) continue;
+    settings.lanes[port] = std::make_shared<const LaneTables>(fitted(*tables, subnet.offer(port)));
   }
   return settings;
 }

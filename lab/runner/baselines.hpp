@@ -15,7 +15,7 @@ namespace ibshare::lab {
 class Reservation {
  public:
   // Adds the scenario's flows to the engine.
-  Reservation(const Scenario& scenario, const control::Model& model, Engine& engine);
+  Reservation(const Scenario& scenario, const Deployment& model, Engine& engine);
 
   // Sets every flow's rate for the engine's present time, and returns when to do so again.
   Picos pace();
@@ -34,6 +34,6 @@ class Reservation {
 
 // One SL2VL map and one arbitration table for all tenants on every port, and no congestion control: what
 // OpenSM's qos_sl2vl and qos_vlarb_low options can do.
-Settings fabric_wide_settings(const control::Model& model);
+Settings fabric_wide_settings(const Deployment& model);
 
 }  // namespace ibshare::lab

@@ -5,6 +5,7 @@
 
 #include "apply/writer.hpp"
 #include "collect/collector.hpp"
+#include "discover/probe.hpp"
 #include "formats/text.hpp"
 #include "lab/runner/baselines.hpp"
 #include "lab/runner/recorder.hpp"
@@ -45,8 +46,8 @@ class ScenarioRun {
       run_periods([](Duration) {});
     } else {
       IBSHARE_CHECK(make_plan());
-      const control::Model model{subnet_, *scenario_.policy, members_, plan_};
-      if (options_.control == Control::ibshare) run_ibshare(model);
+      const Deployment& model = *deployment_;
+      if (options_.control == Control::ibshare) run_ibshare();
       if (options_.control == Control::reservation) run_reservation(model);
       if (options_.control == Control::static_table) run_static(model);
     }
@@ -62,35 +63,31 @@ class ScenarioRun {
     if (!scenario_.policy) {
       return fail({scenario_.file}, "there is no policy to enforce", "add `policy`, or use --control none");
     }
-    survey_ = apply::Prober(mads_).probe(subnet_.fabric);
-    subnet_.capabilities = survey_.capabilities;
-    writer_.set_fabric(subnet_.fabric, survey_);
-    members_ = policy::match_members(*scenario_.policy, subnet_.fabric);
-    outcome_.warnings = members_.warnings;
-    IBSHARE_TRY(plan, plan::make_plan(*scenario_.policy, members_, subnet_));
-    plan_ = std::move(plan);
-    if (auto fits = plan::admit(plan_, *scenario_.policy, subnet_.fabric); !fits) {
-      outcome_.warnings.push_back(fits.error());
-    }
+    subnet_.survey = discover::Prober(mads_).probe(subnet_.fabric);
+    writer_.set_fabric(subnet_.fabric, subnet_.survey);
+    IBSHARE_TRY(planned, plan::deploy(std::make_shared<const Subnet>(subnet_), *scenario_.policy));
+    deployment_ = std::make_shared<const Deployment>(std::move(planned));
+    outcome_.warnings = deployment_->members.warnings;
+    if (auto fits = plan::admit(*deployment_); !fits) outcome_.warnings.push_back(fits.error());
     return {};
   }
 
   [[nodiscard]] Sl planned_sl(const FlowGroup& group) const {
     const TenantId tenant = scenario_.find_tenant(group.tenant).value_or(policy::default_tenant);
-    return group.sl.value_or(plan_.tenants[tenant].sl);
+    return group.sl.value_or(deployment_->plan.tenants[tenant].sl);
   }
 
   void add_flows(const FlowGroup& group, Sl sl) {
     for (const Flow& flow : scenario_.expand(group, sl)) engine_.add_flow(flow);
   }
 
-  void run_static(const control::Model& model) {
+  void run_static(const Deployment& model) {
     writer_.sync(fabric_wide_settings(model));
     for (const FlowGroup& group : scenario_.flows) add_flows(group, planned_sl(group));
     run_periods([](Duration) {});
   }
 
-  void run_reservation(const control::Model& model) {
+  void run_reservation(const Deployment& model) {
     Reservation reservation(scenario_, model, engine_);
     for (Duration time{}; time < scenario_.duration;) {
       time = std::min(Duration(reservation.pace() / 1000), scenario_.duration);
@@ -99,19 +96,20 @@ class ScenarioRun {
     }
   }
 
-  void run_ibshare(const control::Model& model) {
-    control::Controller controller(model);
+  void run_ibshare() {
+    control::Controller controller(deployment_);
     collect::Collector collector(mads_, {.patience = mad_timeout(scenario_)});
-    collector.set_fabric(subnet_.fabric, survey_.managers);
-    writer_.sync(controller.settings());
+    collector.set_fabric(subnet_.fabric, subnet_.survey.managers);
+    writer_.sync(*controller.settings());
     collector.sweep(controller.watch_list());
     for (const FlowGroup& group : scenario_.flows) add_flows(group, planned_sl(group));
     run_periods([&](Duration at) {
       const Sweep sweep = collector.sweep(controller.watch_list());
       controller.step(sweep);
-      writer_.sync(controller.settings());
+      writer_.sync(*controller.settings());
       outcome_.mads.push_back(std::exchange(agents_.counts(), {}));
-      if (options_.observer) options_.observer({at, model, sweep, controller, outcome_.mads.back(), engine_});
+      if (options_.observer)
+        options_.observer({at, deployment_, sweep, controller, outcome_.mads.back(), engine_});
     });
   }
 
@@ -138,9 +136,7 @@ class ScenarioRun {
   VirtualTransport transport_;
   mad::Engine mads_;
   apply::Writer writer_;
-  apply::Survey survey_;
-  policy::Membership members_;
-  plan::Plan plan_;
+  std::shared_ptr<const Deployment> deployment_;
   Outcome outcome_;
 };
 

@@ -15,7 +15,7 @@ std::string_view to_string(Control control);
 // One turn of IBShare's loop, after its writes.
 struct Step {
   Duration at{};  // when its sweep began
-  const control::Model& model;
+  std::shared_ptr<const Deployment> deployment;
   const Sweep& sweep;
   const control::Controller& controller;  // report(), settings() and watch_list()
   const MadCounts& mads;                  // of this sweep and these writes

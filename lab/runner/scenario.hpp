@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "fabric/result.hpp"
+#include "base/result.hpp"
 #include "fabric/routes.hpp"
 #include "lab/agents/firmware.hpp"
 #include "lab/engine/hardware.hpp"

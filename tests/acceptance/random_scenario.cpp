@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "lab/engine/random.hpp"
-#include "plan/fat_tree.hpp"
+#include "routing/fat_tree.hpp"
 #include "tests/support/fabrics.hpp"
 
 namespace ibshare::testing {
@@ -92,7 +92,7 @@ class Generator {
     for (const int count : senders_) hosts += std::max(count, 2);
     const double taper = pick(0, 1) == 0 && hosts <= 36 ? 3 : 7;
     scenario_.fabric =
-        plan::fat_tree(
+        routing::fat_tree(
             {.levels = 2, .radix = 16, .taper = taper, .hosts = std::max(hosts, 24), .link = link_})
             .value();
     std::vector<PortId> free = scenario_.fabric.host_ports();

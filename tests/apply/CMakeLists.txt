@@ -1,1 +1,1 @@
-ibshare_test(apply ibshare_apply ibshare_fake_devices)
+ibshare_test(apply ibshare_apply ibshare_discover ibshare_fake_devices)

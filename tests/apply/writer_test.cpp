@@ -1,4 +1,5 @@
 #include "apply/writer.hpp"
+#include "discover/probe.hpp"
 
 #include <gtest/gtest.h>
 
@@ -35,7 +36,7 @@ struct WriterTest : ::testing::Test {
 
   void start(WriterOptions options = {}, Originals originals = {}) {
     writer.emplace(engine, std::move(options), std::move(originals));
-    writer->set_fabric(fabric, Prober(engine).probe(fabric));
+    writer->set_fabric(fabric, discover::Prober(engine).probe(fabric));
   }
   SyncReport sync() {
     devices.time += std::chrono::milliseconds(500);
@@ -199,7 +200,7 @@ TEST_F(WriterTest, ATopologyChangeCostsNothingOnOtherSwitches) {
   sync();
   Fabric changed = fabric;
   changed.disconnect(host);
-  writer->set_fabric(changed, Prober(engine).probe(changed));
+  writer->set_fabric(changed, discover::Prober(engine).probe(changed));
   EXPECT_TRUE(sync().in_sync());
   EXPECT_EQ(devices.count_sets(), 0);
   EXPECT_EQ(std::ranges::count(devices.seen, fabric.lid_of(fabric[trunk].peer), &testing::SeenMad::lid), 0);

@@ -3,10 +3,10 @@ find_package(benchmark REQUIRED)
 
 file(GLOB cases CONFIGURE_DEPENDS *_bench.cpp)
 add_executable(ibshare-benchmarks EXCLUDE_FROM_ALL ${cases})
-target_link_libraries(ibshare-benchmarks PRIVATE ibshare_lab_runner ibshare_fake_devices benchmark::benchmark_main)
+target_link_libraries(ibshare-benchmarks PRIVATE ibshare_lab_runner ibshare_routing ibshare_fake_devices benchmark::benchmark_main)
 
 add_executable(bench-helper EXCLUDE_FROM_ALL helper.cpp)
-target_link_libraries(bench-helper PRIVATE ibshare_apply ibshare_formats PkgConfig::ibumad)
+target_link_libraries(bench-helper PRIVATE ibshare_discover ibshare_apply ibshare_formats PkgConfig::ibumad)
 
 add_library(mad_tap MODULE EXCLUDE_FROM_ALL mad_tap.c)
 target_link_libraries(mad_tap PRIVATE ${CMAKE_DL_LIBS} PkgConfig::ibumad)

@@ -2,13 +2,13 @@
 #include <benchmark/benchmark.h>
 
 #include "lab/engine/engine.hpp"
-#include "plan/fat_tree.hpp"
+#include "routing/fat_tree.hpp"
 
 namespace ibshare::lab {
 namespace {
 
-Engine engine_on(const plan::FatTreeShape& shape) {
-  const Fabric fabric = plan::fat_tree(shape).value();
+Engine engine_on(const routing::FatTreeShape& shape) {
+  const Fabric fabric = routing::fat_tree(shape).value();
   return {fabric, balanced_shortest_paths(fabric), {}, 1};
 }
 

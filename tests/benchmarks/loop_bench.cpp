@@ -9,9 +9,10 @@
 #include "apply/writer.hpp"
 #include "collect/collector.hpp"
 #include "control/controller.hpp"
-#include "plan/fat_tree.hpp"
+#include "discover/probe.hpp"
 #include "policy/members.hpp"
 #include "policy/reader.hpp"
+#include "routing/fat_tree.hpp"
 #include "tests/devices/lab_fabric.hpp"
 #include "tests/fake_devices/fake_devices.hpp"
 
@@ -27,10 +28,11 @@ const Subnet& tree_of(std::int64_t hosts) {
   const auto [tree, fresh] = trees.try_emplace(hosts);
   Subnet& subnet = tree->second;
   if (!fresh) return subnet;
-  const std::map<std::int64_t, plan::FatTreeShape> shapes{{648, {2, 36}}, {3456, {3, 24}}, {11664, {3, 36}}};
-  subnet.fabric = plan::fat_tree(shapes.at(hosts)).value();
+  const std::map<std::int64_t, routing::FatTreeShape> shapes{
+      {648, {2, 36}}, {3456, {3, 24}}, {11664, {3, 36}}};
+  subnet.fabric = routing::fat_tree(shapes.at(hosts)).value();
   subnet.routes = balanced_shortest_paths(subnet.fabric);
-  subnet.capabilities.assign(subnet.fabric.ports().size(), {4, 8, 8, true, true, 128});
+  subnet.survey.capabilities.assign(subnet.fabric.ports().size(), {4, 8, 8, true, true, 128});
   return subnet;
 }
 
@@ -145,15 +147,15 @@ void control_step(benchmark::State& state) {
   const Subnet& subnet = tree_of(state.range(0));
   const policy::Policy policy = scattered_tenants(subnet.fabric);
   const policy::Membership members = policy::match_members(policy, subnet.fabric);
-  const plan::Plan plan = plan::make_plan(policy, members, subnet).value();
-  control::Controller controller({subnet, policy, members, plan});
+  control::Controller controller(std::make_shared<const Deployment>(
+      plan::deploy(std::make_shared<const Subnet>(subnet), policy).value()));
   testing::FakeDevices devices(subnet.fabric);
   for (testing::FakeNode& node : devices.nodes) node = {.latency = {}, .optimised_sl2vl = true};
   mad::Engine engine(devices, {.max_rate = 0});
   collect::Collector collector(engine);
   collector.set_fabric(subnet.fabric);
   apply::Writer writer(engine);
-  writer.set_fabric(subnet.fabric, apply::Prober(engine).probe(subnet.fabric));
+  writer.set_fabric(subnet.fabric, discover::Prober(engine).probe(subnet.fabric));
   SteadyTraffic traffic(subnet, members);
 
   benchmark::UserCounters totals;
@@ -165,7 +167,7 @@ void control_step(benchmark::State& state) {
     totals["sweep_ms"].value += 1e3 * (swept - start);
     totals["sweep_mads"].value += devices.seen.size();
     controller.step(sweep);
-    totals["sets"].value += writer.sync(controller.settings()).sets;
+    totals["sets"].value += writer.sync(*controller.settings()).sets;
     return processor_seconds() - swept;
   };
   for (int i = 0; i < 8; ++i) step();
@@ -174,7 +176,7 @@ void control_step(benchmark::State& state) {
   for (const auto& [name, total] : totals)
     state.counters[name] = {total.value, benchmark::Counter::kAvgIterations};
   state.counters["hot_links"] = traffic.hot_links;
-  state.counters["roots_found"] = controller.report().roots.size();
+  state.counters["roots_found"] = controller.report()->roots.size();
 }
 BENCHMARK(control_step)
     ->Arg(648)

@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "plan/fat_tree.hpp"
+#include "routing/fat_tree.hpp"
 #include "tests/fake_devices/fake_devices.hpp"
 #include "tests/support/fabrics.hpp"
 
@@ -214,8 +214,8 @@ TEST_F(CollectorTest, ADeadSwitchDelaysOneSweepOnly) {
     const TimePoint start = devices.time + 500ms;
     return sweep().at - start;
   };
-  EXPECT_LT(sweep_time(), mad::EngineOptions().timeout + 1ms);
-  for (int retry = 0; retry < mad::EngineOptions().retries; ++retry) {
+  EXPECT_LT(sweep_time(), mad::Pace().timeout + 1ms);
+  for (int retry = 0; retry < mad::Pace().retries; ++retry) {
     EXPECT_EQ(sample(fabric.node_of(trunk).port0), nullptr) << "it may have been one lost MAD";
     EXPECT_LT(sweep_time(), 1ms);
   }
@@ -257,7 +257,7 @@ TEST(CollectorLog, ReadsALoneSwitchThatRunsTheManager) {
 
 // perfmgr sends two MADs for each of these 2,592 linked ports in a sweep.
 TEST(CollectorCost, AQuietFabricCostsUnderATenthOfPerfmgr) {
-  Rig rig(*plan::fat_tree({2, 36}));
+  Rig rig(*routing::fat_tree({2, 36}));
   rig.sweep();
   std::size_t mads = 0;
   std::size_t samples = 0;
@@ -271,7 +271,7 @@ TEST(CollectorCost, AQuietFabricCostsUnderATenthOfPerfmgr) {
 }
 
 TEST(CollectorCost, SoDoesABusyOneWithoutCongestion) {
-  Rig rig(*plan::fat_tree({2, 36}));
+  Rig rig(*routing::fat_tree({2, 36}));
   rig.sweep();
   for (testing::FakePort& port : rig.devices.ports) port.xmit_words += busy_words;
   rig.sweep();

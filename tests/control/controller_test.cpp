@@ -35,67 +35,67 @@ class ControllerTest : public ::testing::Test {
   }
 
   [[nodiscard]] double timer(const std::string& host) const {
-    return controller.settings().adapters[planned.port(host)]->by_sl[0].timer;
+    return controller.settings()->adapters[planned.port(host)]->by_sl[0].timer;
   }
 
   testing::Planned planned{
       testing::dumbbell(3, 1),
       R"({gold: {weight: 4, members: [l01, r01]}, bronze: {members: ["l[02-03]", "r[02-03]"]}})"};
-  Controller controller{{planned.subnet, planned.policy, planned.members, planned.plan}};
+  Controller controller{planned.shared()};
   TimePoint now;
 };
 
 TEST_F(ControllerTest, AnUncontendedFabricKeepsThePlan) {
   step(sweep_of(10, 10), 3);
-  EXPECT_EQ(controller.settings().adapters, planned.plan.settings.adapters);
-  EXPECT_TRUE(controller.report().roots.empty());
-  EXPECT_NEAR(*controller.report().tenants[planned.id("bronze")].gbps, 20, 1e-6);
+  EXPECT_EQ(controller.settings()->adapters, planned.plan.settings.adapters);
+  EXPECT_TRUE(controller.report()->roots.empty());
+  EXPECT_NEAR(*controller.report()->tenants[planned.id("bronze")].gbps, 20, 1e-6);
 }
 
 TEST_F(ControllerTest, TimersAreInverseToFairRates) {
   step(sweep_of(33, 33));
-  ASSERT_EQ(controller.report().roots.size(), 1U);
-  EXPECT_EQ(controller.report().roots[0].port, planned.port("sw-l"));
+  ASSERT_EQ(controller.report()->roots.size(), 1U);
+  EXPECT_EQ(controller.report()->roots[0].port, planned.port("sw-l"));
   EXPECT_NEAR(timer("l02") / timer("l01"), 8, 0.2);
 }
 
 TEST_F(ControllerTest, ASteadyFabricGetsNoNewSettings) {
   step(sweep_of(80, 10), 2);
-  const Settings before = controller.settings();
+  const Settings before = *controller.settings();
   step(sweep_of(79.8, 10.05), 20);
-  EXPECT_EQ(controller.settings().adapters, before.adapters);
-  EXPECT_EQ(controller.settings().switches, before.switches);
+  EXPECT_EQ(controller.settings()->adapters, before.adapters);
+  EXPECT_EQ(controller.settings()->switches, before.switches);
 }
 
 TEST_F(ControllerTest, ASenderThatWantsLittleIsNotWoundUp) {
   step(sweep_of(10, 45), 50);
-  EXPECT_FALSE(controller.report().senders[0].wants_more);
+  EXPECT_FALSE(controller.report()->senders[0].wants_more);
   EXPECT_NEAR(timer("l02") / timer("l01"), 8, 2);
 }
 
 TEST_F(ControllerTest, AnUnreadableCounterIsNotZeroDemand) {
   step(sweep_of(80, 10), 2);
-  const Settings before = controller.settings();
+  const Settings before = *controller.settings();
   Sweep blind = sweep_of(80, 10);
   blind.ports[0] = {.port = planned.port("l01"), .interval = 500ms, .stuck = true};
   step(blind, 20);
-  EXPECT_EQ(controller.settings().adapters, before.adapters);
-  EXPECT_EQ(controller.report().stuck_ports, std::vector{planned.port("l01")});
+  EXPECT_EQ(controller.settings()->adapters, before.adapters);
+  EXPECT_EQ(controller.report()->stuck_ports, std::vector{planned.port("l01")});
 
   const PortId switch_end = planned.subnet.fabric[planned.port("l01")].peer;
   EXPECT_EQ(std::ranges::count(controller.watch_list().ports, switch_end), 1);
   blind.ports.push_back(sample("l01", 0, 78));
   blind.ports.back().port = switch_end;
   step(blind);
-  EXPECT_NEAR(*controller.report().tenants[planned.id("gold")].gbps, 78, 1e-6);
+  EXPECT_NEAR(*controller.report()->tenants[planned.id("gold")].gbps, 78, 1e-6);
 }
 
 TEST_F(ControllerTest, SettingsReturnToThePlanAfterContention) {
   step(sweep_of(80, 10), 2);
-  EXPECT_NE(controller.settings().adapters, planned.plan.settings.adapters);
+  EXPECT_NE(controller.settings()->adapters, planned.plan.settings.adapters);
   step(sweep_of(1, 1), 20);
-  EXPECT_EQ(controller.settings().adapters, planned.plan.settings.adapters);
-  EXPECT_EQ(controller.settings().switches, planned.plan.settings.switches);
+  EXPECT_EQ(controller.settings()->adapters, planned.plan.settings.adapters);
+  EXPECT_EQ(controller.settings()->switches, planned.plan.settings.switches);
 }
 
 TEST_F(ControllerTest, ASenderSeenOnTwoSlsGetsTwiceTheTimer) {
@@ -108,7 +108,7 @@ TEST_F(ControllerTest, ASenderSeenOnTwoSlsGetsTwiceTheTimer) {
                         {{source, target, Sl{2}}, {source, target, Sl{7}}}});
   step(sweep);
   EXPECT_NEAR(timer("l02") / timer("l03"), 2, 0.05);
-  EXPECT_EQ(controller.report().tenants[planned.id("bronze")].wrong_sl, Sl{7});
+  EXPECT_EQ(controller.report()->tenants[planned.id("bronze")].wrong_sl, Sl{7});
 }
 
 TEST_F(ControllerTest, AJobThatRestartsOnItsOwnSlIsForgivenAtOnce) {
@@ -119,7 +119,7 @@ TEST_F(ControllerTest, AJobThatRestartsOnItsOwnSlIsForgivenAtOnce) {
     step(sweep);
   }
   EXPECT_EQ(timer("l02"), timer("l03"));
-  EXPECT_EQ(controller.report().tenants[planned.id("bronze")].wrong_sl, std::nullopt);
+  EXPECT_EQ(controller.report()->tenants[planned.id("bronze")].wrong_sl, std::nullopt);
 }
 
 TEST_F(ControllerTest, ALogEntryThatMissesTheMarkingPortIsIgnored) {
@@ -129,7 +129,7 @@ TEST_F(ControllerTest, ALogEntryThatMissesTheMarkingPortIsIgnored) {
                         {planned.port("sw-l")},
                         {{fabric[planned.port("l02")].lid, fabric[planned.port("l03")].lid, Sl{9}}}});
   step(sweep);
-  EXPECT_EQ(controller.report().tenants[planned.id("bronze")].wrong_sl, std::nullopt);
+  EXPECT_EQ(controller.report()->tenants[planned.id("bronze")].wrong_sl, std::nullopt);
 }
 
 TEST(Caps, TheDelayFitsTheDeviceAndItsLimitersInOneStep) {

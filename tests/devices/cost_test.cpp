@@ -7,7 +7,8 @@
 #include "apply/writer.hpp"
 #include "collect/collector.hpp"
 #include "control/controller.hpp"
-#include "plan/fat_tree.hpp"
+#include "discover/probe.hpp"
+#include "routing/fat_tree.hpp"
 #include "tests/devices/lab_fabric.hpp"
 #include "tests/support/policies.hpp"
 
@@ -17,14 +18,14 @@ namespace {
 using namespace std::chrono_literals;
 
 Subnet two_level_tree() {
-  Subnet subnet{*plan::fat_tree({2, 36})};
+  Subnet subnet{*routing::fat_tree({2, 36})};
   subnet.routes = balanced_shortest_paths(subnet.fabric);
   return subnet;
 }
 
 struct Loop {
   explicit Loop(int lanes) : lab(subnet, {.lanes = lanes}, {.optimized_sl2vl = false}) {
-    subnet.capabilities = survey.capabilities;
+    subnet.survey.capabilities = survey.capabilities;
     writer.set_fabric(subnet.fabric, survey);
     collector.set_fabric(subnet.fabric);
   }
@@ -39,7 +40,7 @@ struct Loop {
   Subnet subnet = two_level_tree();
   testing::LabFabric lab;
   mad::Engine engine{lab.transport, {.max_rate = 0}};
-  apply::Survey survey = apply::Prober(engine).probe(subnet.fabric);
+  Survey survey = discover::Prober(engine).probe(subnet.fabric);
   apply::Writer writer{engine};
   collect::Collector collector{engine};
 };
@@ -78,11 +79,11 @@ TEST(Cost, ANewHotLinkIsCorrectedWithinThreePeriods) {
     const testing::Planned planned(
         loop.subnet,
         "{a: {weight: 4, members: [node020, node600]}, b: {members: [node041, node062, node600]}}");
-    control::Controller controller({planned.subnet, planned.policy, planned.members, planned.plan});
+    control::Controller controller(planned.shared());
     const auto step = [&](Duration wait) {
       loop.lab.transport.wait_until(loop.lab.transport.now() + wait);
       controller.step(loop.collector.sweep(controller.watch_list()));
-      return loop.writer.sync(controller.settings()).sets;
+      return loop.writer.sync(*controller.settings()).sets;
     };
     for (int i = 0; i < 8 + phase; ++i) step(period);
     for (const auto& [host, tenant] : {std::pair("node020", "a"), {"node041", "b"}, {"node062", "b"}}) {
@@ -139,7 +140,7 @@ class SlowAgents : public ::testing::TestWithParam<int> {
 TEST_P(SlowAgents, GetNoMoreThanTheCapsAllow) {
   Wiretap tap(loop.lab.transport);
   mad::Engine engine(tap, {.per_device = 2, .max_rate = 5000});
-  EXPECT_EQ(apply::Prober(engine).probe(loop.subnet.fabric), loop.survey);
+  EXPECT_EQ(discover::Prober(engine).probe(loop.subnet.fabric), loop.survey);
   EXPECT_LE(tap.most_at_one_device, 2);
   // Up to 5 ms of unused time may be caught up.
   EXPECT_LE(tap.most_sent_within(100ms), 526);
@@ -147,7 +148,7 @@ TEST_P(SlowAgents, GetNoMoreThanTheCapsAllow) {
 
   Wiretap unpaced(loop.lab.transport);
   mad::Engine hasty(unpaced, {.window = 128, .per_device = 2, .max_rate = 0});
-  apply::Prober(hasty).probe(loop.subnet.fabric);
+  discover::Prober(hasty).probe(loop.subnet.fabric);
   EXPECT_EQ(unpaced.most_at_one_device, 2);
 }
 
@@ -156,7 +157,7 @@ TEST_P(SlowAgents, WorkInParallelAndADeadSwitchCostsOneSweepOneTimeout) {
   const Duration healthy = loop.sweep_time();
   EXPECT_LE(healthy, 6 * latency) << "one MAD at a time would take 230 times the latency";
   loop.lab.agents.faults().dead.insert(loop.subnet.fabric.switches().front());
-  EXPECT_LE(loop.sweep_time(), mad::EngineOptions().timeout + healthy);
+  EXPECT_LE(loop.sweep_time(), mad::Pace().timeout + healthy);
   for (int i = 0; i < 6; ++i) EXPECT_LE(loop.sweep_time(), healthy);
 }
 

@@ -5,9 +5,10 @@
 #include <fstream>
 #include <thread>
 
-#include "apply/discover.hpp"
 #include "apply/writer.hpp"
 #include "collect/collector.hpp"
+#include "discover/discover.hpp"
+#include "discover/probe.hpp"
 #include "formats/topology_file.hpp"
 #include "tests/devices/lab_fabric.hpp"
 #include "tests/support/fabrics.hpp"
@@ -24,7 +25,7 @@ std::unique_ptr<mad::UmadTransport> open_ibsim() {
       .value();
 }
 
-constexpr mad::EngineOptions patient{.timeout = std::chrono::seconds(5)};
+constexpr mad::Pace patient{.timeout = std::chrono::seconds(5)};
 
 enum class Backend : std::uint8_t { lab, lab_plain, ibsim };
 
@@ -34,7 +35,7 @@ class AnyTransport : public ::testing::TestWithParam<Backend> {
     if (GetParam() == Backend::ibsim) {
       umad = open_ibsim();
       engine.emplace(*umad, patient);
-      fabric = apply::discover(*umad, *engine).value().fabric;
+      fabric = discover::discover(*umad, *engine).value().fabric;
     } else {
       const bool full = GetParam() == Backend::lab;
       lab.emplace(testing::dumbbell(2), lab::Hardware{},
@@ -43,7 +44,7 @@ class AnyTransport : public ::testing::TestWithParam<Backend> {
       engine.emplace(lab->transport);
       fabric = lab->packets.fabric();
     }
-    survey = apply::Prober(*engine).probe(fabric);
+    survey = discover::Prober(*engine).probe(fabric);
     settings.lanes.assign(fabric.ports().size(), std::make_shared<LaneTables>(LaneTables{
                                                      {{Vl{0}, 64}, {Vl{2}, 255}}, {}, {Vl{0}, Vl{2}}}));
     if (GetParam() != Backend::lab) return;
@@ -69,7 +70,7 @@ class AnyTransport : public ::testing::TestWithParam<Backend> {
   std::unique_ptr<mad::UmadTransport> umad;
   std::optional<mad::Engine> engine;
   Fabric fabric;
-  apply::Survey survey;
+  Survey survey;
   Settings settings;
 };
 
@@ -123,12 +124,11 @@ TEST(Ibsim, DiscoveryMatchesTheTopologyAndNoticesAnUnpluggedCable) {
   const Fabric cabled = formats::read_topology(folder / "fabric.topo").value();
   const auto umad = open_ibsim();
   mad::Engine engine(*umad, patient);
-  const apply::Discovery found = apply::discover(*umad, engine).value();
+  const discover::Discovery found = discover::discover(*umad, engine).value();
   const Fabric& fabric = found.fabric;
   ASSERT_EQ(fabric.nodes().size(), cabled.nodes().size());
   for (const PortId port : cabled.ports().ids()) {
-    EXPECT_EQ(mad::peer_key(fabric, mad::find_port(fabric, mad::key_of(cabled, port))),
-              mad::peer_key(cabled, port));
+    EXPECT_EQ(peer_key(fabric, find_port(fabric, key_of(cabled, port))), peer_key(cabled, port));
   }
   const std::vector<PortId> hosts = fabric.host_ports();
   for (const PortId host : hosts) {
@@ -141,15 +141,15 @@ TEST(Ibsim, DiscoveryMatchesTheTopologyAndNoticesAnUnpluggedCable) {
   ASSERT_TRUE(found.manager);
   EXPECT_TRUE(found.manager->master && found.manager->local);
 
-  apply::ChangeDetector detector(engine, found, umad->local_port().guid);
-  for (int i = 0; i < 3; ++i) EXPECT_EQ(detector.poll(), apply::SubnetChange::none);
+  discover::ChangeDetector detector(engine, found, umad->local_port().guid);
+  for (int i = 0; i < 3; ++i) EXPECT_EQ(detector.poll(), discover::SubnetChange::none);
   std::ofstream(folder / "console") << "Unlink \"H-" << to_string(fabric.node_of(hosts.back()).guid).substr(2)
                                     << "\"\n";
-  for (int i = 0; i < 600 && detector.poll() == apply::SubnetChange::none; ++i) {
+  for (int i = 0; i < 600 && detector.poll() == discover::SubnetChange::none; ++i) {
     std::this_thread::sleep_for(std::chrono::milliseconds(100));
   }
-  EXPECT_EQ(detector.poll(), apply::SubnetChange::topology);
-  EXPECT_EQ(apply::discover(*umad, engine).value().fabric.host_ports().size(), hosts.size() - 1);
+  EXPECT_EQ(detector.poll(), discover::SubnetChange::topology);
+  EXPECT_EQ(discover::discover(*umad, engine).value().fabric.host_ports().size(), hosts.size() - 1);
 }
 
 }  // namespace

@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "fabric/result.hpp"
+#include "base/result.hpp"
 #include "tests/support/fabrics.hpp"
 
 namespace ibshare::testing {

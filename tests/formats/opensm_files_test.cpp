@@ -2,27 +2,27 @@
 #include "formats/pairs_file.hpp"
 #include "formats/partitions_file.hpp"
 #include "formats/port_tables.hpp"
-#include "plan/arbiter_fit.hpp"
-#include "plan/fat_tree.hpp"
+#include "routing/fat_tree.hpp"
+#include "tables/arbiter_fit.hpp"
 #include "tests/formats/seeds.hpp"
 
 namespace ibshare::formats {
 namespace {
 
-plan::FittedPort fitted(const TypedPort& typed) {
-  std::array<int, plan::lane_count> sizes{};
+tables::FittedPort fitted(const TypedPort& typed) {
+  std::array<int, tables::lane_count> sizes{};
   sizes.fill(4122);
-  return plan::fit_to_port(typed, sizes);
+  return tables::fit_to_port(typed, sizes);
 }
 
-std::string warnings_of(const plan::FittedPort& port) {
+std::string warnings_of(const tables::FittedPort& port) {
   std::string text;
   for (const Error& warning : port.warnings) text += warning.text() + "\n";
   return text;
 }
 
 TEST(Partitions, ListsPortsByPkeyWithoutTheMembershipBit) {
-  const Fabric tree = plan::fat_tree({.radix = 4, .hosts = 4}).value();
+  const Fabric tree = routing::fat_tree({.radix = 4, .hosts = 4}).value();
   const std::vector<PortId> hosts = tree.host_ports();
   EXPECT_EQ(parse_partitions(seed("partitions/partitions.conf"), "f", tree).value(),
             (Partitions{{0x0a, {hosts[0], hosts[1]}}, {0x0b, hosts}, {0x7fff, hosts}}));
@@ -47,7 +47,7 @@ TEST(Pairs, SkipsAHeadingAndComments) {
 
 TEST(OpensmOptions, GiveWhatOpenSmWouldProgramOnEachTypeOfPort) {
   const OpensmOptions options = parse_opensm_options(seed("opensm_options/opensm.conf"), "f").value();
-  const plan::FittedPort port = fitted(port_from_options(options, "swe", "f").value());
+  const tables::FittedPort port = fitted(port_from_options(options, "swe", "f").value());
   EXPECT_EQ(format_vlarb(port.setup.low), "0:64,1:128,1:0");
   EXPECT_EQ(format_vlarb(port.setup.high), "2:32");
   EXPECT_EQ(port.setup.high_limit, 4);
@@ -59,7 +59,7 @@ TEST(OpensmOptions, GiveWhatOpenSmWouldProgramOnEachTypeOfPort) {
 }
 
 TEST(OpensmOptions, WarnOfEntriesPastTheTable) {
-  const plan::FittedPort port =
+  const tables::FittedPort port =
       fitted({.low = parse_vlarb("0:1,0:1,1:1", {"f", 3}).value(), .low_entries = 2});
   EXPECT_EQ(format_vlarb(port.setup.low), "0:1,0:1");
   EXPECT_THAT(warnings_of(port),
@@ -83,10 +83,11 @@ TEST(OpensmOptions, ReadsRealOperatorsFiles) {
   EXPECT_THAT(warnings_of(port_of("opensm-connectx2-qos.conf")),
               HasSubstr("VL1 is starved: a high limit of 255"));
   for (const char* name : {"opensm-dell-omnia.conf", "opensm-qnibng.conf"}) {
-    EXPECT_EQ(plan::analyze_arbiter(port_of(name).setup, plan::ArbiterVariant::whole_packet)[0].share, 0.5);
+    EXPECT_EQ(tables::analyze_arbiter(port_of(name).setup, tables::ArbiterVariant::whole_packet)[0].share,
+              0.5);
   }
   const Partitions partitions =
-      read_partitions(testing::real_file("opensm/partitions-bentwire.conf"), plan::fat_tree({}).value())
+      read_partitions(testing::real_file("opensm/partitions-bentwire.conf"), routing::fat_tree({}).value())
           .value();
   EXPECT_EQ(partitions.size(), 5);
   EXPECT_EQ(partitions.at(0x1000).size(), 648);
@@ -97,7 +98,7 @@ TEST(Smpquery, ReadsTablesLanesAndTheHighLimit) {
   const TypedPort typed = parse_smpquery(text, "f").value();
   EXPECT_EQ(std::tuple(typed.lanes, typed.low_entries, typed.high_entries, typed.high_limit),
             std::tuple(4, 4, 2, 2));
-  const plan::FittedPort port = fitted(typed);
+  const tables::FittedPort port = fitted(typed);
   EXPECT_EQ(format_vlarb(port.setup.low), "0:64,1:192,2:0,0:0");
   EXPECT_EQ(format_vlarb(port.setup.high), "2:4,0:0");
   EXPECT_EQ(format_sl2vl(*port.sl2vl), "0,1,2,0,0,0,0,0,0,0,0,0,0,0,0,15");

@@ -1,6 +1,6 @@
 #include "formats/forwarding_tables.hpp"
 #include "formats/topology_file.hpp"
-#include "plan/fat_tree.hpp"
+#include "routing/fat_tree.hpp"
 #include "tests/formats/seeds.hpp"
 
 namespace ibshare::formats {
@@ -36,14 +36,14 @@ TEST(Topology, ReadsAPortReport) {
 }
 
 TEST(Topology, ReadsWhatItWroteWhateverBecameOfTheTabs) {
-  const Fabric tree = plan::fat_tree({3, 6, 2, 30, {2, Speed::ndr}}).value();
+  const Fabric tree = routing::fat_tree({3, 6, 2, 30, {2, Speed::ndr}}).value();
   for (const char* tab : {"\t", "    ", ""}) {
     EXPECT_TRUE(parse_topology(replaced(format_topology(tree), "\t", tab), "f").value() == tree);
   }
 }
 
 TEST(Topology, NeverMisreadsADumpThatWasCutShort) {
-  const Fabric tree = plan::fat_tree({.radix = 4, .hosts = 4}).value();
+  const Fabric tree = routing::fat_tree({.radix = 4, .hosts = 4}).value();
   const std::string text = format_topology(tree);
   for (std::size_t length = 0; length < text.size(); ++length) {
     if (const auto read = parse_topology(text.substr(0, length), "f")) {
@@ -86,7 +86,7 @@ TEST(Topology, ReadsRealOperatorsDumps) {
 }
 
 TEST(ForwardingTables, ReadsEachDialectAndFollowsGuidsOverLids) {
-  const Fabric tree = plan::fat_tree({.radix = 4, .hosts = 4}).value();
+  const Fabric tree = routing::fat_tree({.radix = 4, .hosts = 4}).value();
   const std::string text = seed("forwarding_tables/mixed.txt");
   const Routes routes = parse_forwarding_tables(text, "f", tree).value();
   const std::vector<NodeId> switches = tree.switches();
@@ -101,7 +101,7 @@ TEST(ForwardingTables, ReadsEachDialectAndFollowsGuidsOverLids) {
 }
 
 TEST(ForwardingTables, ReadsWhatItWroteWithAnLmc) {
-  Fabric tree = plan::fat_tree({.radix = 4}).value();
+  Fabric tree = routing::fat_tree({.radix = 4}).value();
   const PortId host = tree.host_ports()[0];
   tree.set_address(host, tree[host].guid, Lid{32}, 2);
   const Routes routes = balanced_shortest_paths(tree);

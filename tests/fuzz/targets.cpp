@@ -12,10 +12,10 @@
 #include "formats/partitions_file.hpp"
 #include "formats/topology_file.hpp"
 #include "formats/values.hpp"
-#include "plan/arbiter_fit.hpp"
-#include "plan/fat_tree.hpp"
 #include "policy/members.hpp"
 #include "policy/reader.hpp"
+#include "routing/fat_tree.hpp"
+#include "tables/arbiter_fit.hpp"
 
 namespace ibshare::fuzz {
 namespace {
@@ -24,7 +24,7 @@ using namespace formats;
 
 // What `ibshare fat-tree --radix 4 --hosts 4` writes; the seeds name its ports.
 const Fabric& small_tree() {
-  static const Fabric fabric = plan::fat_tree({.radix = 4, .hosts = 4}).value();
+  static const Fabric fabric = routing::fat_tree({.radix = 4, .hosts = 4}).value();
   return fabric;
 }
 
@@ -79,11 +79,11 @@ bool pairs(std::string_view text) { return accepted(parse_pairs(text, "input"));
 
 bool analyzed(const Result<TypedPort>& typed) {
   if (!accepted(typed)) return false;
-  std::array<int, plan::lane_count> sizes{};
+  std::array<int, tables::lane_count> sizes{};
   sizes.fill(4122);
   double total = 0;
   for (const auto& lane :
-       plan::analyze_arbiter(plan::fit_to_port(*typed, sizes).setup, plan::ArbiterVariant::deficit))
+       tables::analyze_arbiter(tables::fit_to_port(*typed, sizes).setup, tables::ArbiterVariant::deficit))
     total += lane.share;
   assert(total == 0 || std::abs(total - 1) < 1e-9);
   return true;

@@ -5,7 +5,7 @@
 #include "insight/diagnosis.hpp"
 #include "insight/explanation.hpp"
 #include "insight/tiers.hpp"
-#include "plan/fat_tree.hpp"
+#include "routing/fat_tree.hpp"
 #include "tests/support/fabrics.hpp"
 #include "tests/support/policies.hpp"
 
@@ -17,12 +17,14 @@ using ::testing::HasSubstr;
 using ::testing::Not;
 using ::testing::SizeIs;
 
-Scene planned_scene(const testing::Planned& planned, const control::Report* report = nullptr) {
-  return {{planned.subnet, planned.policy, planned.members, planned.plan}, planned.plan.settings, report};
+// The plan as it is, but on another subnet.
+Status status_on(const Subnet& subnet, const Deployment& planned) {
+  return Status::of(std::make_shared<const Deployment>(
+      Deployment{std::make_shared<const Subnet>(subnet), planned.policy, planned.members, planned.plan}));
 }
 
 TEST(Tiers, FollowTheLevelsOfAFatTree) {
-  const Fabric fabric = plan::fat_tree({3, 8}).value();
+  const Fabric fabric = routing::fat_tree({3, 8}).value();
   const auto tiers = arrange_in_tiers(fabric);
   ASSERT_THAT(tiers, ElementsAre(SizeIs(32), SizeIs(32), SizeIs(16)));
   for (const NodeId leaf : tiers[0]) EXPECT_THAT(hosts_on(fabric, leaf), SizeIs(4));
@@ -47,17 +49,19 @@ TEST(Page, KeepsHostileNamesAsText) {
   const TenantId tenant = planned.id("a");
   const PortId sender = planned.port("l01");
   const PortId root = planned.subnet.fabric[planned.port("r01")].peer;
-  for (const NodeId node : planned.subnet.fabric.nodes().ids()) planned.subnet.fabric.describe(node, hostile);
+  Subnet renamed = planned.subnet;
+  for (const NodeId node : renamed.fabric.nodes().ids()) renamed.fabric.describe(node, hostile);
   planned.policy.tenants[tenant].name = planned.policy.file = planned.plan.tenants[tenant].reason = hostile;
   control::Report report{.tenants = ByTenant<control::TenantReport>(2, {10.0, Sl{7}, root}),
                          .senders = {{.port = sender, .tenant = tenant, .gbps = 10, .sls = {Sl{7}}}},
                          .roots = {{root, 10, true, {{tenant, 10, 20, 20, true}}, {sender}, {tenant}}},
                          .loads = {{root, 10, true}},
                          .stuck_ports = {sender}};
-  const Scene scene = planned_scene(planned, &report);
-  const std::string html = render_page(scene, {hostile, 100, diagnose(scene), [](TenantId) {
-                                                 return std::vector<RatePoint>{{98, 5}, {99, 10}};
-                                               }});
+  Status status = status_on(renamed, planned);
+  status.report = std::make_shared<const control::Report>(report);
+  const std::string html = render_page(status, {hostile, 100, diagnose(status), [](TenantId) {
+                                                  return std::vector<RateSample>{{98, 5}, {99, 10}};
+                                                }});
   EXPECT_THAT(html, HasSubstr("&#60;/title&#62;&#60;script&#62;&#39;&#34;&#38;?[2J"));
   EXPECT_THAT(html, HasSubstr("guarantee 20"));
   for (const char* raw_text : {"<script", "'\"&", "\x1b", " nan"})
@@ -66,22 +70,23 @@ TEST(Page, KeepsHostileNamesAsText) {
 
 TEST(Page, OfAPlanClaimsNoMeasurement) {
   const testing::Planned planned(testing::dumbbell(2), "{a: {min: 50%, members: [l01, r01]}}");
-  const Scene scene = planned_scene(planned);
-  const std::string html = render_page(scene, {.state = "fits", .findings = diagnose(scene)});
+  const Status status = Status::of(planned.shared());
+  const std::string html = render_page(status, {.state = "fits", .findings = diagnose(status)});
   EXPECT_THAT(html, HasSubstr("sw-l/1 -&#62; sw-r: 50% promised"));
   EXPECT_THAT(html, Not(HasSubstr("no link is contended")));
 }
 
 TEST(Explain, SaysWhatIsWrongWithTheEnds) {
   testing::Planned planned(testing::dumbbell(2), "{a: {members: [l01, r01]}, gone: {members: [x]}}");
-  const Scene scene = planned_scene(planned);
+  const Status status = Status::of(planned.shared());
   const TenantId a = planned.id("a");
-  EXPECT_EQ(explain(scene, a).value().findings.at(0).id, "not-measured");
-  EXPECT_EQ(explain(scene, planned.id("gone")).value().findings.at(0).id, "no-members");
-  EXPECT_EQ(explain(scene, a, planned.port("l02")).value().findings.at(0).id, "not-a-member");
-  EXPECT_FALSE(explain(scene, a, planned.port("l01"), planned.port("l01")));
-  planned.subnet.fabric.disconnect(planned.subnet.fabric.port(planned.subnet.fabric.switches()[0], 1));
-  EXPECT_THAT(explain(scene, a, planned.port("l01"), planned.port("r01")).error().what,
+  EXPECT_EQ(explain(status, a).value().findings.at(0).id, "not-measured");
+  EXPECT_EQ(explain(status, planned.id("gone")).value().findings.at(0).id, "no-members");
+  EXPECT_EQ(explain(status, a, planned.port("l02")).value().findings.at(0).id, "not-a-member");
+  EXPECT_FALSE(explain(status, a, planned.port("l01"), planned.port("l01")));
+  Subnet cut = planned.subnet;
+  cut.fabric.disconnect(cut.fabric.port(cut.fabric.switches()[0], 1));
+  EXPECT_THAT(explain(status_on(cut, planned), a, planned.port("l01"), planned.port("r01")).error().what,
               HasSubstr("no route"));
 }
 

@@ -18,30 +18,30 @@ using ::testing::Not;
 using ::testing::UnorderedElementsAre;
 
 // Runs a scenario for twelve periods, and looks at the last.
-void after_running(const std::string& yaml, const std::function<void(const Scene&)>& look) {
+void after_running(const std::string& yaml, const std::function<void(const Status&)>& look) {
   const auto scenario = lab::parse_scenario(yaml + "period: 10ms\nduration: 120ms\n",
                                             testing::source_path("tests/scenarios/planted.yaml"));
   ASSERT_TRUE(scenario) << scenario.error().text();
   bool looked = false;
   const auto observer = [&](const lab::Step& step) {
     if (step.at < scenario->duration) return;
-    look({step.model, step.controller.settings(), &step.controller.report()});
+    look({step.deployment, step.controller.settings(), step.controller.report()});
     looked = true;
   };
   ASSERT_TRUE(lab::run_scenario(*scenario, {.observer = observer}));
   EXPECT_TRUE(looked);
 }
 
-TenantId tenant_called(const Scene& scene, const std::string& name) {
-  const auto& tenants = scene.model.policy.tenants;
+TenantId tenant_called(const Status& status, const std::string& name) {
+  const auto& tenants = status.deployment->policy.tenants;
   return static_cast<TenantId>(std::ranges::find(tenants, name, &policy::Tenant::name) - tenants.begin());
 }
 
-std::vector<std::string> ids_of(const Findings& findings, Level least = Level::note) {
+std::vector<std::string> ids_of(const Findings& findings, Severity least = Severity::note) {
   std::vector<std::string> ids;
   for (const Finding& finding : findings) {
-    EXPECT_TRUE(finding.level == Level::note || !finding.remedy.empty()) << finding.id;
-    if (finding.level >= least) ids.push_back(finding.id);
+    EXPECT_TRUE(finding.severity == Severity::note || !finding.remedy.empty()) << finding.id;
+    if (finding.severity >= least) ids.push_back(finding.id);
   }
   return ids;
 }
@@ -51,8 +51,8 @@ Finding finding_called(const Findings& findings, const std::string& id) {
   return found != findings.end() ? *found : Finding{.what = "no such finding"};
 }
 
-Findings explained(const Scene& scene, const std::string& tenant) {
-  return explain(scene, tenant_called(scene, tenant)).value().findings;
+Findings explained(const Status& status, const std::string& tenant) {
+  return explain(status, tenant_called(status, tenant)).value().findings;
 }
 
 const std::string two_tenants = R"(
@@ -70,19 +70,19 @@ flows:
 )";
 
 TEST(Planted, NothingOnAHealthyBusyFabric) {
-  after_running(two_tenants + both_busy + "hardware: {lanes: 4, cc: true}\n", [](const Scene& scene) {
-    EXPECT_THAT(ids_of(diagnose(scene), Level::warning), IsEmpty());
-    const Explanation gold = explain(scene, tenant_called(scene, "gold")).value();
+  after_running(two_tenants + both_busy + "hardware: {lanes: 4, cc: true}\n", [](const Status& status) {
+    EXPECT_THAT(ids_of(diagnose(status), Severity::warning), IsEmpty());
+    const Explanation gold = explain(status, tenant_called(status, "gold")).value();
     EXPECT_THAT(ids_of(gold.findings), ElementsAre("fair-share"));
     ASSERT_EQ(gold.hops.size(), 3);
     EXPECT_TRUE(gold.hops[1].contended);
     EXPECT_NEAR(gold.hops[1].gbps.value(), 75, 4);
     ASSERT_TRUE(gold.bottleneck);
-    EXPECT_EQ(scene.fabric().name(gold.bottleneck->root->port), "sw-l/39");
-    EXPECT_EQ(some_tenants(scene, gold.bottleneck->causes), "gold and bronze");
+    EXPECT_EQ(status.fabric().name(gold.bottleneck->root->port), "sw-l/39");
+    EXPECT_EQ(some_tenants(status, gold.bottleneck->causes), "gold and bronze");
 
     // The other direction is empty.
-    const auto back = explain(scene, gold.tenant, gold.to, gold.from).value();
+    const auto back = explain(status, gold.tenant, gold.to, gold.from).value();
     EXPECT_FALSE(back.path_in_use);
     EXPECT_THAT(ids_of(back.findings), ElementsAre("no-contention"));
   });
@@ -90,10 +90,10 @@ TEST(Planted, NothingOnAHealthyBusyFabric) {
 
 TEST(Planted, AHostThatIsItsOwnLimit) {
   const std::string flows = "flows: [{tenant: gold, from: l01, to: r01, rate: 30 Gb/s}]\n";
-  after_running(two_tenants + flows + "hardware: {lanes: 4, cc: true}\n", [](const Scene& scene) {
-    EXPECT_THAT(find_trees(scene), IsEmpty());
-    EXPECT_THAT(finding_called(explained(scene, "gold"), "no-contention").remedy, HasSubstr("PCIe"));
-    EXPECT_THAT(ids_of(explained(scene, "bronze")), ElementsAre("idle"));
+  after_running(two_tenants + flows + "hardware: {lanes: 4, cc: true}\n", [](const Status& status) {
+    EXPECT_THAT(find_trees(status), IsEmpty());
+    EXPECT_THAT(finding_called(explained(status, "gold"), "no-contention").remedy, HasSubstr("PCIe"));
+    EXPECT_THAT(ids_of(explained(status, "bronze")), ElementsAre("idle"));
   });
 }
 
@@ -103,13 +103,13 @@ flows:
   - {tenant: gold, from: l01, to: r01}
   - {tenant: bronze, from: "l[02-04]", to: "r[02-04]", sl: 1}
 )";
-  after_running(two_tenants + flows + "hardware: {lanes: 4, cc: true}\n", [](const Scene& scene) {
-    EXPECT_THAT(ids_of(diagnose(scene), Level::warning), ElementsAre("wrong-sl"));
+  after_running(two_tenants + flows + "hardware: {lanes: 4, cc: true}\n", [](const Status& status) {
+    EXPECT_THAT(ids_of(diagnose(status), Severity::warning), ElementsAre("wrong-sl"));
     for (const char* tenant : {"bronze", "gold"}) {
-      EXPECT_THAT(finding_called(explained(scene, tenant), "wrong-sl").what,
+      EXPECT_THAT(finding_called(explained(status, tenant), "wrong-sl").what,
                   HasSubstr("bronze has SL 2 but sends on SL 1 (that of gold), from l02"));
     }
-    EXPECT_EQ(glance_at_tenants(scene, find_trees(scene))[0].condition, Condition::wrong_sl);
+    EXPECT_EQ(glance_at_tenants(status, find_trees(status))[0].condition, Condition::wrong_sl);
   });
 }
 
@@ -127,25 +127,25 @@ flows:
 )";
 
 TEST(Planted, HotSpotWithAVictim) {
-  after_running(hot_spot + "hardware: {lanes: 1, cc: false}\n", [](const Scene& scene) {
-    const std::vector<Tree> trees = find_trees(scene);
+  after_running(hot_spot + "hardware: {lanes: 1, cc: false}\n", [](const Status& status) {
+    const std::vector<Tree> trees = find_trees(status);
     ASSERT_THAT(trees, Not(IsEmpty()));
     EXPECT_EQ(trees[0].kind, RootKind::hot_spot);
-    EXPECT_THAT(link_name(scene.fabric(), trees[0].root->port), HasSubstr("-> r02"));
-    EXPECT_THAT(trees[0].root->branches, Contains(lab::find_named_port(scene.fabric(), "sw-l/39").value()));
-    EXPECT_EQ(some_tenants(scene, trees[0].causes), "incast");
-    EXPECT_EQ(some_tenants(scene, trees[0].victims), "bystander");
-    EXPECT_THAT(ids_of(explained(scene, "bystander")), Contains("victim"));
-    EXPECT_THAT(ids_of(explained(scene, "bystander")), Not(Contains("no-contention")));
-    EXPECT_THAT(ids_of(explained(scene, "incast")), Contains("own-traffic"));
+    EXPECT_THAT(link_name(status.fabric(), trees[0].root->port), HasSubstr("-> r02"));
+    EXPECT_THAT(trees[0].root->branches, Contains(lab::find_named_port(status.fabric(), "sw-l/39").value()));
+    EXPECT_EQ(some_tenants(status, trees[0].causes), "incast");
+    EXPECT_EQ(some_tenants(status, trees[0].victims), "bystander");
+    EXPECT_THAT(ids_of(explained(status, "bystander")), Contains("victim"));
+    EXPECT_THAT(ids_of(explained(status, "bystander")), Not(Contains("no-contention")));
+    EXPECT_THAT(ids_of(explained(status, "incast")), Contains("own-traffic"));
   });
 }
 
 TEST(Planted, NoVictimInALaneOfItsOwn) {
-  after_running(hot_spot + "hardware: {lanes: 4, cc: false}\n", [](const Scene& scene) {
-    EXPECT_GT(scene.measured(tenant_called(scene, "bystander")).gbps, 90);
-    EXPECT_THAT(ids_of(diagnose(scene)), Contains("hot-spot"));
-    EXPECT_THAT(ids_of(diagnose(scene)), Not(Contains("victim")));
+  after_running(hot_spot + "hardware: {lanes: 4, cc: false}\n", [](const Status& status) {
+    EXPECT_GT(status.measured(tenant_called(status, "bystander")).gbps, 90);
+    EXPECT_THAT(ids_of(diagnose(status)), Contains("hot-spot"));
+    EXPECT_THAT(ids_of(diagnose(status)), Not(Contains("victim")));
   });
 }
 
@@ -154,11 +154,11 @@ TEST(Planted, SlowReceiver) {
 hardware: {lanes: 4, cc: true, slow_receivers: [{hosts: r01, rate: 40 Gb/s}]}
 flows: [{tenant: gold, from: l01, to: r01}]
 )";
-  after_running(two_tenants + rest, [](const Scene& scene) {
-    ASSERT_EQ(find_trees(scene).size(), 1);
-    EXPECT_EQ(find_trees(scene)[0].kind, RootKind::slow_receiver);
-    EXPECT_THAT(ids_of(diagnose(scene), Level::warning), ElementsAre("slow-receiver"));
-    EXPECT_THAT(finding_called(explained(scene, "gold"), "slow-receiver").what,
+  after_running(two_tenants + rest, [](const Status& status) {
+    ASSERT_EQ(find_trees(status).size(), 1);
+    EXPECT_EQ(find_trees(status)[0].kind, RootKind::slow_receiver);
+    EXPECT_THAT(ids_of(diagnose(status), Severity::warning), ElementsAre("slow-receiver"));
+    EXPECT_THAT(finding_called(explained(status, "gold"), "slow-receiver").what,
                 HasSubstr("r01 mlx5_0 is a slow receiver"));
   });
 }
@@ -176,32 +176,33 @@ flows:
   - {tenant: storage, from: l01, to: r01}
   - {tenant: batch, from: "l[02-04]", to: "r[02-04]", sl: 1}
 )";
-  after_running(squatted, [](const Scene& scene) {
-    EXPECT_THAT(ids_of(diagnose(scene), Level::error), ElementsAre("guarantee-broken"));
-    const Finding first = explained(scene, "storage").front();
+  after_running(squatted, [](const Status& status) {
+    EXPECT_THAT(ids_of(diagnose(status), Severity::error), ElementsAre("guarantee-broken"));
+    const Finding first = explained(status, "storage").front();
     EXPECT_THAT(first.what, HasSubstr("of its guaranteed 60.0 Gb/s on sw-l/39"));
     EXPECT_THAT(first.remedy, HasSubstr("batch"));
-    EXPECT_EQ(glance_at_tenants(scene, find_trees(scene))[0].condition, Condition::under_guarantee);
+    EXPECT_EQ(glance_at_tenants(status, find_trees(status))[0].condition, Condition::under_guarantee);
   });
 }
 
 TEST(Planted, DevicesWithoutCc) {
   const std::string hardware = "hardware: {lanes: 4, cc: true, without_cc: [sw-l, l03]}\n";
-  after_running(two_tenants + both_busy + hardware, [](const Scene& scene) {
-    const Findings findings = diagnose(scene);
-    EXPECT_THAT(ids_of(findings, Level::warning),
+  after_running(two_tenants + both_busy + hardware, [](const Status& status) {
+    const Findings findings = diagnose(status);
+    EXPECT_THAT(ids_of(findings, Severity::warning),
                 UnorderedElementsAre("switch-without-cc", "adapter-without-cc"));
     EXPECT_THAT(finding_called(findings, "switch-without-cc").what, HasSubstr("on sw-l:"));
     EXPECT_THAT(finding_called(findings, "adapter-without-cc").what, HasSubstr("on l03 mlx5_0/1:"));
-    EXPECT_THAT(ids_of(explained(scene, "gold"), Level::warning), ElementsAre("switch-without-cc"));
+    EXPECT_THAT(ids_of(explained(status, "gold"), Severity::warning), ElementsAre("switch-without-cc"));
   });
 }
 
 // One that it may not clear is planted in the live lab.
 TEST(Planted, AStuckCounterThatTheCollectorClearsLeavesNoWarning) {
   const std::string rest = "hardware: {lanes: 4, cc: true}\nfaults: {stuck_wait: [sw-l/39]}\n";
-  after_running(two_tenants + both_busy + rest,
-                [](const Scene& scene) { EXPECT_THAT(ids_of(diagnose(scene), Level::warning), IsEmpty()); });
+  after_running(two_tenants + both_busy + rest, [](const Status& status) {
+    EXPECT_THAT(ids_of(diagnose(status), Severity::warning), IsEmpty());
+  });
 }
 
 }  // namespace

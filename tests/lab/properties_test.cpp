@@ -1,7 +1,7 @@
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 
-#include "plan/fat_tree.hpp"
+#include "routing/fat_tree.hpp"
 #include "tests/lab/bench.hpp"
 
 namespace ibshare::lab {
@@ -11,7 +11,7 @@ int draw(int least, int most) { return *rc::gen::resize(100, rc::gen::inRange(le
 
 Subnet drawn_tree() {
   const LinkType link{4, static_cast<Speed>(draw(raw(Speed::qdr), raw(Speed::ndr)))};
-  const Fabric fabric = plan::fat_tree({.levels = draw(2, 3), .radix = 4, .link = link}).value();
+  const Fabric fabric = routing::fat_tree({.levels = draw(2, 3), .radix = 4, .link = link}).value();
   return {fabric, balanced_shortest_paths(fabric)};
 }
 

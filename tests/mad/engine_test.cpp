@@ -252,7 +252,7 @@ TEST_F(EngineTest, CancellingSkipsWhatIsNotSentUntilResumed) {
 }
 
 TEST_F(EngineTest, AReadOnlyEngineSendsNoSet) {
-  Engine engine(devices, {.read_only = true});
+  Engine engine(devices, {}, true);
   ask(engine, hosts[0], 1, Method::set);
   engine.run();
   EXPECT_EQ(outcomes[Outcome::skipped], 1);

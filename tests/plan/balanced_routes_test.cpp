@@ -3,13 +3,13 @@
 #include <algorithm>
 
 #include "fabric/routes.hpp"
-#include "plan/fat_tree.hpp"
+#include "routing/fat_tree.hpp"
 
 namespace ibshare::plan {
 namespace {
 
 TEST(BalancedRoutes, NoTrunkOfAFullThreeLevelTreeCarriesMoreThanAHostLink) {
-  const Fabric fabric = fat_tree({.levels = 3, .radix = 6}).value();
+  const Fabric fabric = routing::fat_tree({.levels = 3, .radix = 6}).value();
   const Routes routes = balanced_shortest_paths(fabric);
   const std::vector<PortId> hosts = fabric.host_ports();
   ByPort<std::size_t> pairs(fabric.ports().size());

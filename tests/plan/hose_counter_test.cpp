@@ -6,7 +6,7 @@
 #include <map>
 #include <set>
 
-#include "plan/fat_tree.hpp"
+#include "routing/fat_tree.hpp"
 
 namespace ibshare::plan {
 namespace {
@@ -62,7 +62,7 @@ void damage_routes(const Fabric& fabric, Routes& routes) {
 
 TEST(HoseCounter, AgreesWithWalkingEveryPair) {
   EXPECT_TRUE(rc::check([] {
-    Fabric fabric = fat_tree({.levels = 3, .radix = 4}).value();
+    Fabric fabric = routing::fat_tree({.levels = 3, .radix = 4}).value();
     std::vector<PortId> members;
     for (const PortId host : fabric.host_ports()) {
       fabric.set_address(host, fabric[host].guid, static_cast<Lid>(64 + 4 * raw(fabric[host].node)),
@@ -88,7 +88,7 @@ TEST(HoseCounter, AgreesWithWalkingEveryPair) {
 }
 
 TEST(HoseCounter, AddsUpATenantOfSeveralBatches) {
-  const Fabric fabric = fat_tree({.levels = 2, .radix = 12, .hosts = 70}).value();
+  const Fabric fabric = routing::fat_tree({.levels = 2, .radix = 12, .hosts = 70}).value();
   const Routes routes = balanced_shortest_paths(fabric);
   HoseEnds expected = count_pair_by_pair(fabric, routes, fabric.host_ports());
   for (const PortId host : fabric.host_ports()) ++expected[fabric[host].peer].first;

@@ -43,7 +43,7 @@ TEST(Plan, EverySlMapsToALaneWithWeight) {
         EXPECT_LE(tables->low.size(), 8U);
         for (const Vl vl : tables->sl2vl) {
           EXPECT_LT(raw(vl), lanes);
-          EXPECT_GT(table_share(tables->low, vl), 0);
+          EXPECT_GT(tables::table_share(tables->low, vl), 0);
         }
       }
       EXPECT_TRUE(on_trunk(planned, "g").own_lane);
@@ -131,7 +131,7 @@ TEST(Plan, SaysWhatHoldsEachShare) {
   EXPECT_EQ(held_by(dumbbell(3, 1, false)).enforcement, Enforcement::none);
   EXPECT_THAT(held_by(dumbbell(3, 4, false)).notes, Contains(HasSubstr("another tenant's SL")));
   Subnet mixed = dumbbell(3, 1, true);
-  mixed.capabilities[testing::port_of(mixed.fabric, "l03")].cc = false;
+  mixed.survey.capabilities[testing::port_of(mixed.fabric, "l03")].cc = false;
   EXPECT_THAT(held_by(mixed).reason, HasSubstr("some senders there lack congestion control"));
 }
 

@@ -65,7 +65,7 @@ class Link : public ::testing::Test {
     link.emplace(std::move(host), tables, scratch / "plugin.sock");
   }
 
-  void sweep(std::vector<wire::PortName> rewritten = {}) {
+  void sweep(std::vector<PortKey> rewritten = {}) {
     link->publish({{0, subnet.fabric, subnet.routes}, "minhop", false, std::move(rewritten)});
   }
 

@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
-#include "plan/fat_tree.hpp"
 #include "policy/reader.hpp"
+#include "routing/fat_tree.hpp"
 #include "tests/support/fabrics.hpp"
 
 namespace ibshare::policy {
@@ -83,7 +83,7 @@ TEST_F(Members, WarnOfWhatMatchesNothing) {
 }
 
 TEST(MembersAtScale, AThousandTenantsDivideAFullSubnet) {
-  const Fabric fabric = plan::fat_tree({3, 128, 3, 48000}).value();
+  const Fabric fabric = routing::fat_tree({3, 128, 3, 48000}).value();
   std::string text = "tenants:\n";
   for (int tenant = 0; tenant < 1000; ++tenant) {
     text += fmt::format("  t{}: {{members: [\"node[{:05}-{:05}]\", \"node{:04}? mlx5_0\"]}}\n", tenant,

@@ -6,13 +6,13 @@
 
 #include "formats/forwarding_tables.hpp"
 #include "formats/topology_file.hpp"
-#include "plan/fat_tree.hpp"
-#include "plan/route_choice.hpp"
-#include "plan/route_score.hpp"
+#include "routing/fat_tree.hpp"
+#include "routing/route_choice.hpp"
+#include "routing/route_score.hpp"
 #include "tests/support/fabrics.hpp"
 #include "tests/support/results.hpp"
 
-namespace ibshare::plan {
+namespace ibshare::routing {
 namespace {
 
 std::vector<HostPair> permutation(const Fabric& fabric, std::mt19937& random) {
@@ -253,4 +253,4 @@ TEST(RouteScore, ScoresARealClustersOwnTables) {
 }
 
 }  // namespace
-}  // namespace ibshare::plan
+}  // namespace ibshare::routing

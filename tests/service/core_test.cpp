@@ -60,7 +60,7 @@ TEST_F(Service, ANewTopologyCutsTheSyncShortAndIsPlannedAnew) {
   rig.finish_job();
   rig.report = {};
   rig.settle();
-  EXPECT_EQ(rig.core.view().deployment->fabric().host_ports().size(), 6);
+  EXPECT_EQ(rig.core.view().deployment->subnet.fabric.host_ports().size(), 6);
   EXPECT_EQ(rig.state(), "in-sync");
 }
 
@@ -129,7 +129,7 @@ TEST_F(Service, APortThatDoesNotConfirmDegradesUntilItDoes) {
 TEST_F(Service, WhatOpenSmRewroteIsCheckedAgain) {
   Rig rig(config);
   rig.connect();
-  const wire::PortName name = wire::name_of(rig.subnet.fabric, testing::port_of(rig.subnet.fabric, "l01"));
+  const PortKey name = key_of(rig.subnet.fabric, testing::port_of(rig.subnet.fabric, "l01"));
   rig.hear(wire::Rewritten{{name, {Guid{0xdead}, 1}}});
   EXPECT_EQ(rig.state(), "syncing");
   rig.settle();

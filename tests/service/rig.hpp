@@ -72,10 +72,10 @@ class Rig final : public Peripherals {
     const Job done = *std::exchange(job, std::nullopt);
     Outcome outcome{Previewed{}};
     if (const auto* probe = std::get_if<ProbeJob>(&done)) {
-      Site site = *probe->site;
-      site.subnet.capabilities = site.survey.capabilities = subnet.capabilities;
+      Subnet site = *probe->site;
+      site.survey.capabilities = subnet.survey.capabilities;
       const bool same = site.survey == probe->site->survey;
-      outcome.result = Probed{same ? probe->site : std::make_shared<const Site>(std::move(site))};
+      outcome.result = Probed{same ? probe->site : std::make_shared<const Subnet>(std::move(site))};
     } else if (const auto* sync = std::get_if<SyncJob>(&done)) {
       syncs.push_back(*sync);
       outcome.result = Synced{report};

@@ -18,10 +18,10 @@ T or_throw(Result<T> result) {
 }  // namespace
 
 Planned::Planned(Subnet on, const std::string& tenants, const plan::SlAssignment& previous)
-    : subnet(std::move(on)),
-      policy(or_throw(policy::parse_policy("version: 1\ntenants: " + tenants + "\n", "policy.yaml"))),
-      members(policy::match_members(policy, subnet.fabric)),
-      plan(or_throw(plan::make_plan(policy, members, subnet, previous))) {}
+    : Deployment(or_throw(plan::deploy(
+          std::make_shared<const Subnet>(std::move(on)),
+          or_throw(policy::parse_policy("version: 1\ntenants: " + tenants + "\n", "policy.yaml")), {},
+          previous))) {}
 
 TenantId Planned::id(const std::string& tenant) const {
   for (const TenantId candidate : policy.tenants.ids()) {

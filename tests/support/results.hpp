@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "fabric/result.hpp"
+#include "base/result.hpp"
 
 namespace ibshare::testing {
 

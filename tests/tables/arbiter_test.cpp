@@ -1,11 +1,11 @@
-#include "plan/arbiter.hpp"
+#include "tables/arbiter.hpp"
 
 #include <random>
 
 #include "formats/port_tables.hpp"
 #include "tests/lab/bench.hpp"
 
-namespace ibshare::plan {
+namespace ibshare::tables {
 namespace {
 
 constexpr int simulated_lanes = 8;
@@ -115,4 +115,4 @@ TEST(Arbiter, AgreesWithThePacketEngineOn200RandomTables) {
 }
 
 }  // namespace
-}  // namespace ibshare::plan
+}  // namespace ibshare::tables

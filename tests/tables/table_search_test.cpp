@@ -1,4 +1,4 @@
-#include "plan/table_search.hpp"
+#include "tables/table_search.hpp"
 
 #include <gtest/gtest.h>
 
@@ -8,7 +8,7 @@
 #include <random>
 #include <set>
 
-namespace ibshare::plan {
+namespace ibshare::tables {
 namespace {
 
 constexpr int packet_bytes = 4122;
@@ -176,4 +176,4 @@ TEST(TableSearch, GivesEveryLaneWeightInTablesOfAnySize) {
 }
 
 }  // namespace
-}  // namespace ibshare::plan
+}  // namespace ibshare::tables

@@ -1,0 +1,1 @@
+ibshare_library(base PUBLIC tl::expected fmt::fmt)

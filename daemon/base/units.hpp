@@ -1,0 +1,16 @@
+#pragma once
+
+#include <chrono>
+
+namespace ibshare {
+
+// A data rate on the wire in Gb/s, headers included.
+using Gbps = double;
+
+// Time is an argument everywhere, so that the lab can supply a virtual one.
+using Duration = std::chrono::nanoseconds;
+using TimePoint = std::chrono::steady_clock::time_point;
+
+constexpr double seconds(Duration duration) { return std::chrono::duration<double>(duration).count(); }
+
+}  // namespace ibshare

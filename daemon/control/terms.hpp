@@ -1,0 +1,15 @@
+#pragma once
+
+#include "estimate/roots.hpp"
+#include "estimate/sightings.hpp"
+
+// The estimator's words, in which the controller is written.
+namespace ibshare::control {
+
+using estimate::Flow;
+using estimate::idle_gbps;
+using estimate::Readings;
+using estimate::Root;
+using estimate::Sightings;
+
+}  // namespace ibshare::control

@@ -1,0 +1,190 @@
+#include "discover/probe.hpp"
+
+#include <algorithm>
+
+#include "fabric/port_key.hpp"
+#include "mad/congestion_attributes.hpp"
+#include "mad/subnet_attributes.hpp"
+
+namespace ibshare::discover {
+
+// CCTI_Min has 8 bits, so no more of a table can be used for caps.
+constexpr unsigned most_cc_blocks = 4;
+// Many devices without congestion control say nothing at all. One that answers SMPs but is silent in this
+// many probes is taken to have none.
+constexpr int cc_probes = 2;
+
+template <class T>
+struct Answer {
+  std::optional<T> value;
+  bool fresh = false;
+};
+
+struct CcOffer {
+  bool offered = false;
+  unsigned table_blocks = 0;
+};
+
+struct ProbeRecord {
+  PortKey key;
+  PortKey peer;
+  Answer<mad::PortInfo> info;
+  // These two are on the port that has the LID.
+  Answer<bool> optimised;
+  Answer<CcOffer> cc;
+  int cc_silences = 0;
+
+  void expire() {
+    info.fresh = optimised.fresh = cc.fresh = false;
+    cc_silences = 0;
+  }
+};
+
+class Prober::State {
+ public:
+  State(mad::Engine& engine, ProbeOptions options) : engine_(engine), options_(options) {}
+
+  Survey probe(const Fabric& fabric) {
+    fabric_ = &fabric;
+    engine_.set_fabric(fabric);
+    records_ = carry_over(std::move(records_), fabric);
+    for (const PortId port : records_.ids()) {
+      ProbeRecord& record = records_[port];
+      if (record.peer == peer_key(fabric, port)) continue;
+      record = {record.key, peer_key(fabric, port)};
+    }
+    for_each_port([this](PortId port) { ask_subnet_agent(port); });
+    if (options_.cc) {
+      // ibsim hands a class that it does not know to the manager's process, which can crash on it.
+      for_each_port([this](PortId port) { ask_cc_agent(port, false); });
+      const bool seen = std::ranges::any_of(
+          records_, [](const ProbeRecord& record) { return record.cc.value && record.cc.value->offered; });
+      for_each_port([&](PortId port) { seen ? ask_cc_agent(port, true) : rule_out_cc(port); });
+    }
+    return survey();
+  }
+
+  void forget() {
+    for (ProbeRecord& record : records_) record.expire();
+  }
+
+ private:
+  [[nodiscard]] bool on_switch(PortId port) const { return fabric_->node_of(port).is_switch(); }
+  [[nodiscard]] PortId agent_port(PortId port) const {
+    return on_switch(port) ? fabric_->node_of(port).port0 : port;
+  }
+  [[nodiscard]] bool in_use(PortId port) const {
+    return (*fabric_)[port].linked() || (on_switch(port) && (*fabric_)[port].number == 0);
+  }
+
+  template <class Visit>
+  void for_each_port(Visit visit) {
+    std::uint32_t next = 0;
+    engine_.run({[&] {
+      if (next == records_.size() || engine_.cancelled()) return false;
+      if (const PortId port{next++}; in_use(port)) visit(port);
+      return true;
+    }});
+  }
+
+  void ask_subnet_agent(PortId port) {
+    ProbeRecord& record = records_[port];
+    const Lid lid = fabric_->lid_of(port);
+    const unsigned number = (*fabric_)[port].number;
+    if (!record.info.fresh) {
+      engine_.submit({lid, mad::Attribute::port_info, number}, [&record](const mad::Reply& reply) {
+        if (!reply.ok()) return;
+        // Until the manager has armed a link, its lanes are not settled.
+        const mad::PortInfo info = mad::decode_port_info(reply.data);
+        record.info = {info, info.active || record.key.number == 0};
+      });
+    }
+    if (number == 0 && !record.optimised.fresh) {
+      engine_.submit({lid, mad::Attribute::switch_info}, [&record](const mad::Reply& reply) {
+        if (reply.ok()) record.optimised = {mad::decode_switch_info(reply.data).optimised_sl2vl, true};
+      });
+    }
+  }
+
+  [[nodiscard]] bool cc_question_open(PortId port, bool managers) const {
+    const ProbeRecord& record = records_[port];
+    return agent_port(port) == port && !record.cc.fresh && record.info.value &&
+           record.info.value->runs_manager == managers;
+  }
+
+  // Where no device has congestion control, silence is no reason to have the caller probe again.
+  void rule_out_cc(PortId port) {
+    if (cc_question_open(port, true) || cc_question_open(port, false)) records_[port].cc.value = CcOffer{};
+  }
+
+  // ClassPortInfo comes first: ibsim takes the other congestion MADs for SMPs, and refuses only this one.
+  void ask_cc_agent(PortId port, bool managers) {
+    if (!cc_question_open(port, managers)) return;
+    ProbeRecord& record = records_[port];
+    const Lid lid = fabric_->lid_of(port);
+    const auto failed = [&record](const mad::Reply& reply) {
+      if (reply.outcome == mad::Outcome::refused) record.cc = {CcOffer{}, true};
+      if (reply.outcome == mad::Outcome::no_reply && ++record.cc_silences >= cc_probes) {
+        record.cc = {record.cc.value.value_or(CcOffer{}), true};
+      }
+    };
+    engine_.submit({lid, mad::Attribute::cc_class_info}, [this, lid, failed,
+                                                          &record](const mad::Reply& reply) {
+      if (!reply.ok()) return failed(reply);
+      engine_.submit({lid, mad::Attribute::congestion_info}, [failed, &record](const mad::Reply& info) {
+        if (!info.ok()) return failed(info);
+        record.cc = {CcOffer{true, std::min(mad::decode_cc_table_blocks(info.data), most_cc_blocks)}, true};
+      });
+    });
+  }
+
+  [[nodiscard]] PortCapabilities capabilities(PortId port) const {
+    const ProbeRecord& agent = records_[agent_port(port)];
+    const auto& info = records_[port].info.value;
+    PortCapabilities found;
+    if (!info || !agent.info.value) return found;
+    found.lanes = info->lanes;
+    // A one-lane port may advertise tables and then reject access to them.
+    if (info->lanes > 1 && (*fabric_)[port].linked()) {
+      found.low_entries = info->low_entries;
+      found.high_entries = info->high_entries;
+      found.sl2vl = agent.info.value->sl_mapping;
+    }
+    const CcOffer cc = agent.cc.value.value_or(CcOffer{});
+    if (!on_switch(port)) found.cc_table_entries = cc.table_blocks * mad::cc_block_entries;
+    found.cc = cc.offered && (on_switch(port) || cc.table_blocks > 0);
+    return found;
+  }
+
+  [[nodiscard]] Survey survey() const {
+    Survey result{Capabilities(records_.size()), ByNode<bool>(fabric_->nodes().size())};
+    for (const PortId port : records_.ids()) {
+      if (!in_use(port)) continue;
+      const ProbeRecord& record = records_[port];
+      const bool is_agent = agent_port(port) == port;
+      result.capabilities[port] = capabilities(port);
+      if (record.optimised.value == true) result.optimised_sl2vl[(*fabric_)[port].node] = true;
+      if (is_agent && record.info.value && record.info.value->runs_manager) {
+        result.managers.push_back(fabric_->lid_of(port));
+      }
+      const bool open = !record.info.fresh || (record.key.number == 0 && !record.optimised.fresh) ||
+                        (is_agent && options_.cc && !record.cc.value);
+      if (open) result.unanswered.push_back(port);
+    }
+    return result;
+  }
+
+  mad::Engine& engine_;
+  ProbeOptions options_;
+  const Fabric* fabric_ = nullptr;
+  ByPort<ProbeRecord> records_;
+};
+
+Prober::Prober(mad::Engine& engine, ProbeOptions options)
+    : state_(std::make_unique<State>(engine, options)) {}
+Prober::~Prober() = default;
+
+Survey Prober::probe(const Fabric& fabric) { return state_->probe(fabric); }
+void Prober::forget() { state_->forget(); }
+
+}  // namespace ibshare::discover

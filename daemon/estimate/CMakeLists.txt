@@ -1,0 +1,1 @@
+ibshare_library(estimate PUBLIC ibshare_plan)

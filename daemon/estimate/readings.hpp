@@ -1,0 +1,67 @@
+#pragma once
+
+#include <array>
+#include <map>
+#include <optional>
+#include <set>
+
+#include "fabric/sweep.hpp"
+#include "fabric/topology.hpp"
+
+namespace ibshare::estimate {
+
+// Below this a port is taken to carry management traffic only.
+inline constexpr Gbps idle_gbps = 0.005;
+
+// The last known rates of every port. A counter that gives no figure leaves the last one standing.
+class Readings {
+ public:
+  explicit Readings(const Fabric& fabric) : fabric_(fabric), ports_(fabric.ports().size()) {}
+
+  void absorb(const Sweep& sweep);
+
+  [[nodiscard]] double period_s() const { return period_s_; }
+  // However old. Empty if never read.
+  [[nodiscard]] std::optional<Gbps> xmit(PortId port) const;
+  [[nodiscard]] Gbps rcv(PortId port) const { return ports_[port].rcv; }
+  [[nodiscard]] double packet_bytes(PortId port) const { return ports_[port].packet_bytes; }
+  // xmit() covers the period just ended, and no more.
+  [[nodiscard]] bool fresh(PortId port) const { return ports_[port].fresh_at == step_; }
+  // Lately short of credits. Empty where that is not known.
+  [[nodiscard]] std::optional<bool> waiting(PortId port) const;
+  // Rates by SL over the period just ended, or null.
+  [[nodiscard]] const std::array<Gbps, sl_count>* by_sl(PortId port) const;
+
+  [[nodiscard]] const std::vector<PortId>& read_now() const { return read_now_; }
+  [[nodiscard]] const std::set<PortId>& stuck() const { return stuck_; }
+  [[nodiscard]] const std::set<PortId>& silent() const { return silent_; }
+  // Host ports whose own data counters gave nothing, and for which the switch's end of the cable stands in.
+  [[nodiscard]] const std::set<PortId>& blind() const { return blind_; }
+
+ private:
+  static constexpr int never = -1000;
+  struct PortReading {
+    Gbps xmit = -1;
+    Gbps rcv = 0;
+    double packet_bytes = full_packet_bytes;
+    int fresh_at = never;
+    int wait_read_at = never;
+    bool waiting = false;
+  };
+
+  void absorb(const PortSample& sample);
+  void set_rates(PortId port, const PortSample& sample, Increment xmit, Increment rcv);
+
+  const Fabric& fabric_;
+  ByPort<PortReading> ports_;
+  std::map<PortId, std::array<Gbps, sl_count>> by_sl_;
+  std::vector<PortId> read_now_;
+  std::set<PortId> stuck_;
+  std::set<PortId> silent_;
+  std::set<PortId> blind_;
+  std::optional<TimePoint> last_sweep_;
+  double period_s_ = 0;
+  int step_ = 0;
+};
+
+}  // namespace ibshare::estimate

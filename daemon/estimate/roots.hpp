@@ -1,0 +1,47 @@
+#pragma once
+
+#include <map>
+#include <span>
+
+#include "estimate/flow.hpp"
+#include "estimate/readings.hpp"
+#include "plan/deployment.hpp"
+
+namespace ibshare::estimate {
+
+// A contended link.
+struct Root {
+  PortId port{};
+  Gbps capacity = 0;  // the line rate, or what a slow receiver takes
+  bool slow_receiver = false;
+  // It would be full, but waits for credits from a switch further on, and so does not mark.
+  bool blocked = false;
+};
+
+// Tells roots from victims. A root is full, marks packets, or waits for a host; a port that waits for another
+// switch is only a branch of some other root's tree.
+class RootFinder {
+ public:
+  void update(const Deployment& model, const Sweep& sweep, const Readings& readings,
+              std::span<const Flow> flows);
+
+  // In order of port.
+  [[nodiscard]] const std::vector<Root>& roots() const { return roots_; }
+  // Measured where the port was just read, and otherwise the sum of the flows across it.
+  [[nodiscard]] const ByPort<Gbps>& loads() const { return loads_; }
+  // Switch ports that the flows suggest are nearly full, those with a waiting sender first.
+  [[nodiscard]] const std::vector<PortId>& suspects() const { return suspects_; }
+
+ private:
+  struct Held {
+    Root root;
+    int quiet_periods = 0;
+  };
+
+  std::map<PortId, Held> held_;
+  std::vector<Root> roots_;
+  ByPort<Gbps> loads_;
+  std::vector<PortId> suspects_;
+};
+
+}  // namespace ibshare::estimate

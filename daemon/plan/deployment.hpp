@@ -1,0 +1,34 @@
+#pragma once
+
+#include <memory>
+
+#include "formats/node_names.hpp"
+#include "plan/plan.hpp"
+
+namespace ibshare {
+
+// A policy planned for a subnet. Never changed once shared, so every thread may read it.
+struct Deployment {
+  std::shared_ptr<const Subnet> site;  // deployments for an unchanged subnet share it
+  policy::Policy policy;
+  policy::Membership members;
+  plan::Plan plan;
+  const Subnet& subnet = *site;
+};
+
+namespace plan {
+
+// Matches the members and plans. Fails only if no SL is left to give out. Guarantees that do not fit shrink
+// in proportion, as they must after a link failure, so admit() a new policy. `previous` only saves time, and
+// must have been made with the same `names`.
+Result<Deployment> deploy(std::shared_ptr<const Subnet> subnet, policy::Policy policy,
+                          const formats::NodeNames& names = {}, const SlAssignment& sls = {},
+                          const Deployment* previous = nullptr);
+
+// Refuses a policy whose guarantees or wait bounds do not fit, naming the worst link and the excess.
+Result<> admit(const Deployment& deployment);
+// The same for `next`, which is `before` with one more tenant at the end of its policy.
+Result<> admit_addition(const Deployment& before, const Deployment& next);
+
+}  // namespace plan
+}  // namespace ibshare

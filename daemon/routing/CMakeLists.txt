@@ -1,0 +1,1 @@
+ibshare_library(routing PUBLIC ibshare_fabric)

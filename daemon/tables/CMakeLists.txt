@@ -1,0 +1,1 @@
+ibshare_library(tables PUBLIC ibshare_formats)

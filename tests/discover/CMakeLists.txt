@@ -1,0 +1,1 @@
+ibshare_test(discover ibshare_discover ibshare_fake_devices)

@@ -1,0 +1,82 @@
+#include "discover/probe.hpp"
+
+#include <gtest/gtest.h>
+
+#include "tests/fake_devices/fake_devices.hpp"
+#include "tests/support/fabrics.hpp"
+
+namespace ibshare::discover {
+namespace {
+
+struct ProbeTest : ::testing::Test {
+  testing::FakeDevices devices{testing::dumbbell(2).fabric};
+  const Fabric& fabric = devices.fabric;
+  mad::Engine engine{devices};
+  Prober prober{engine};
+  PortId trunk = testing::port_of(fabric, "sw-l");
+  PortId host = testing::port_of(fabric, "l01");
+  PortId other = testing::port_of(fabric, "r01");
+};
+
+TEST_F(ProbeTest, AssumesNothingAboutAPort) {
+  devices.ports[trunk] = {.operational_vls = 2, .entries = 2};
+  devices.ports[other].operational_vls = 1;
+  devices.node_of(other).cc = testing::Offer::refuses;
+  devices.node_of(trunk).optimised_sl2vl = true;
+  const Survey survey = prober.probe(fabric);
+  EXPECT_EQ(survey.capabilities[host], (PortCapabilities{4, 8, 8, true, true, 128}));
+  EXPECT_EQ(survey.capabilities[trunk], (PortCapabilities{2, 2, 2, true, true, 0}));
+  EXPECT_EQ(survey.capabilities[other], PortCapabilities{});
+  EXPECT_EQ(survey.optimised_sl2vl, (ByNode<bool>{true, false, false, false, false, false}));
+  EXPECT_TRUE(survey.unanswered.empty());
+  EXPECT_EQ(devices.count(mad::Attribute::congestion_info), 5);
+  EXPECT_EQ(devices.count_sets(), 0);
+}
+
+TEST_F(ProbeTest, AsksAgainOnlyWhereItHadNoAnswer) {
+  devices.node_of(host).dead = true;
+  EXPECT_EQ(prober.probe(fabric).unanswered, std::vector{host});
+  devices.node_of(host).dead = false;
+  devices.seen.clear();
+  const Survey survey = prober.probe(fabric);
+  EXPECT_TRUE(survey.capabilities[host].has_lanes() && survey.capabilities[host].cc);
+  EXPECT_EQ(devices.seen.size(), 3);
+}
+
+TEST_F(ProbeTest, ADeviceThatIgnoresCongestionMadsHasNone) {
+  devices.node_of(host).cc = testing::Offer::ignores;
+  prober.probe(fabric);
+  const Survey survey = prober.probe(fabric);
+  EXPECT_TRUE(survey.unanswered.empty());
+  EXPECT_TRUE(survey.capabilities[host].has_lanes());
+  EXPECT_FALSE(survey.capabilities[host].cc);
+}
+
+TEST_F(ProbeTest, AManagerIsAskedAboutCongestionOnlyIfAnotherDeviceHasIt) {
+  devices.node_of(host).manager = true;
+  EXPECT_TRUE(prober.probe(fabric).capabilities[host].cc);
+  for (testing::FakeNode& node : devices.nodes) node.cc = testing::Offer::refuses;
+  devices.seen.clear();
+  const Survey survey = Prober(engine).probe(fabric);
+  EXPECT_EQ(devices.count(mad::Attribute::cc_class_info), 5);
+  EXPECT_EQ(survey.managers, std::vector{fabric[host].lid});
+  EXPECT_TRUE(survey.unanswered.empty());
+}
+
+TEST_F(ProbeTest, CanDoWithoutCongestionMads) {
+  EXPECT_FALSE(Prober(engine, {.cc = false}).probe(fabric).capabilities[host].cc);
+  EXPECT_EQ(devices.count(mad::Attribute::cc_class_info), 0);
+}
+
+TEST_F(ProbeTest, AfterForgettingTheLastAnswerStandsUntilANewOneComes) {
+  const Survey before = prober.probe(fabric);
+  prober.forget();
+  devices.node_of(host).dead = true;
+  devices.ports[other].operational_vls = 4;
+  const Survey after = prober.probe(fabric);
+  EXPECT_EQ(after.capabilities[host], before.capabilities[host]);
+  EXPECT_EQ(after.capabilities[other].lanes, 8);
+}
+
+}  // namespace
+}  // namespace ibshare::discover
