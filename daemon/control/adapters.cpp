@@ -8,56 +8,65 @@
 
 namespace ibshare::control {
 
-void AdapterTuner::follow_cap(const Deployment& model, const Flow& flow) {
+void AdapterTuner::follow_cap(const Deployment& model, const Flow& flow, bool replanned) {
   const Gbps line = model.subnet.fabric[flow.port].link.gbps();
   const Gbps limit = model.plan.tenants[flow.tenant].cap;
-  if (limit >= line) return;
-  Cap& cap = caps_.try_emplace(flow.key(), Cap{plan::safe_cap_delay(limit, line)}).first->second;
+  if (limit >= line || !model.plan.settings.adapters[flow.port]) return;
+  Cap& cap =
+      caps_.try_emplace(flow.key(), Cap{limit, plan::safe_cap_delay(limit, line), replanned}).first->second;
   // The period after a write is partly under the old delay.
-  if (std::exchange(cap.just_changed, false)) return;
+  if (replanned || std::exchange(cap.just_changed, false)) return;
   const double next = next_cap_delay(cap.delay, flow.gbps, limit, line);
-  cap = {next, next != cap.delay};
+  cap = {limit, next, next != cap.delay};
 }
 
 // A ceiling errs on the high side, unlike a cap: the delay is taken for a gap until the port shows otherwise.
 AdapterTuner::Trim AdapterTuner::next_trim(const Deployment& model, const Readings& readings,
-                                           const Flow& flow, Gbps ceiling) {
+                                           const Flow& flow, Gbps ceiling, bool replanned) {
   const Gbps full = flow.limiters() * model.subnet.fabric[flow.port].link.gbps();
   const auto found = trims_.find(flow.key());
   const Trim before = found == trims_.end() ? Trim{.just_changed = true} : found->second;
-  if (!before.just_changed && readings.fresh(flow.port) && flow.gbps > 1.01 * full / (before.delay + 1)) {
+  if (!replanned && !before.just_changed && readings.fresh(flow.port) &&
+      flow.gbps > 1.01 * full / (before.delay + 1)) {
     takes_intervals_.insert(flow.port);
   }
   if (std::abs(ceiling - before.ceiling) < 0.01 * ceiling) ceiling = before.ceiling;
   const double gap = takes_intervals_.contains(flow.port) ? 0 : 1;
   const double delay = std::max(0.0, std::floor((full / ceiling - gap) * 8) / 8);
-  return {ceiling, delay, delay != before.delay};
+  return {ceiling, delay, delay != before.delay || (replanned && before.just_changed)};
 }
 
-void AdapterTuner::tune(const Deployment& model, const Readings& readings, std::span<const Flow> flows,
-                        const SenderMemories& memories, Settings& settings) {
-  std::map<Flow::Key, Trim> trims;
-  for (const Flow& flow : flows) {
-    if (!model.plan.settings.adapters[flow.port]) continue;
-    if (readings.fresh(flow.port)) follow_cap(model, flow);
+void AdapterTuner::tune(const Deployment& model, const Readings& readings, const Contention& contention,
+                        const SenderMemories& memories, Adjustments& out) {
+  for (const Flow& flow : contention.flows) {
+    if (contention.replanned || readings.fresh(flow.port)) follow_cap(model, flow, contention.replanned);
   }
+  std::map<Flow::Key, Trim> trims;
   for (const auto& [key, memory] : memories) {
     if (!memory.ceiling) continue;
-    trims[key] =
-        next_trim(model, readings, *std::ranges::lower_bound(flows, key, {}, &Flow::key), *memory.ceiling);
+    const Flow& flow = *std::ranges::lower_bound(contention.flows, key, {}, &Flow::key);
+    trims[key] = next_trim(model, readings, flow, *memory.ceiling, contention.replanned);
   }
   trims_ = std::move(trims);
-  update_settings(model, memories, settings);
+  update_settings(model, memories, out);
 }
 
-void AdapterTuner::leave_caps(const Deployment& model, Settings& settings) && {
+void AdapterTuner::carry(const Renumbering& ids) {
+  ids.carry(caps_, trims_, takes_intervals_, changed_);
+  std::erase_if(caps_, [&](const auto& entry) {
+    return entry.second.limit != ids.after.plan.tenants[entry.first.second].cap;
+  });
+}
+
+Adjustments AdapterTuner::caps_alone(const Deployment& model) && {
+  Adjustments out;
   trims_.clear();
-  changed_.clear();
-  update_settings(model, {}, settings);
+  update_settings(model, {}, out);
+  return out;
 }
 
 void AdapterTuner::update_settings(const Deployment& model, const SenderMemories& memories,
-                                   Settings& settings) {
+                                   Adjustments& out) {
   std::vector<PortId> ports;
   ports.reserve(caps_.size() + changed_.size());
   for (const auto& entry : caps_) ports.push_back(entry.first.first);
@@ -84,12 +93,14 @@ void AdapterTuner::update_settings(const Deployment& model, const SenderMemories
     }
     if (throttles == resting) {
       changed_.erase(port);
-      settings.adapters[port] = model.plan.settings.adapters[port];
-    } else if (changed_[port] != throttles) {
-      const std::size_t entries = model.subnet.offer(port).cc_table_entries;
-      settings.adapters[port] = std::make_shared<const AdapterCc>(builder_.build(throttles, entries));
-      changed_[port] = std::move(throttles);
+      continue;
     }
+    Changed& changed = changed_[port];
+    if (changed.throttles != throttles) {
+      const std::size_t entries = model.subnet.offer(port).cc_table_entries;
+      changed = {throttles, std::make_shared<const AdapterCc>(builder_.build(throttles, entries))};
+    }
+    out.adapters.emplace_back(port, changed.settings);
   }
 }
 

@@ -1,24 +1,22 @@
 #pragma once
 
-#include <span>
-
-#include "control/sender_memory.hpp"
-#include "control/terms.hpp"
-#include "plan/deployment.hpp"
+#include "control/contention.hpp"
 
 namespace ibshare::control {
 
 // Keeps each adapter's settings in step with its senders' timers, caps and ceilings.
 class AdapterTuner {
  public:
-  void tune(const Deployment& model, const Readings& readings, std::span<const Flow> flows,
-            const SenderMemories& memories, Settings& settings);
+  void tune(const Deployment& model, const Readings& readings, const Contention& contention,
+            const SenderMemories& memories, Adjustments& out);
+  void carry(const Renumbering& ids);
 
-  // Puts the learnt caps, and nothing else, into the plan's settings. The tuner is of no use afterwards.
-  void leave_caps(const Deployment& model, Settings& settings) &&;
+  // The learnt caps, and nothing else. The tuner is of no use afterwards.
+  Adjustments caps_alone(const Deployment& model) &&;
 
  private:
   struct Cap {
+    Gbps limit = 0;
     double delay = 0;
     bool just_changed = false;
   };
@@ -29,14 +27,20 @@ class AdapterTuner {
     bool just_changed = false;
   };
 
-  void follow_cap(const Deployment& model, const Flow& flow);
-  Trim next_trim(const Deployment& model, const Readings& readings, const Flow& flow, Gbps ceiling);
-  void update_settings(const Deployment& model, const SenderMemories& memories, Settings& settings);
+  struct Changed {
+    std::vector<plan::Throttle> throttles;
+    std::shared_ptr<const AdapterCc> settings;
+  };
+
+  void follow_cap(const Deployment& model, const Flow& flow, bool replanned);
+  Trim next_trim(const Deployment& model, const Readings& readings, const Flow& flow, Gbps ceiling,
+                 bool replanned);
+  void update_settings(const Deployment& model, const SenderMemories& memories, Adjustments& out);
 
   std::map<Flow::Key, Cap> caps_;
   std::map<Flow::Key, Trim> trims_;
-  std::set<PortId> takes_intervals_;                       // ports seen to send faster than a gap would allow
-  std::map<PortId, std::vector<plan::Throttle>> changed_;  // ports that differ from the plan
+  std::set<PortId> takes_intervals_;   // ports seen to send faster than a gap would allow
+  std::map<PortId, Changed> changed_;  // ports that differ from the plan
   plan::AdapterCcBuilder builder_;
 };
 

@@ -12,9 +12,9 @@ Gbps with_margin(Gbps guarantee, Gbps capacity) {
 
 }  // namespace
 
-Contention::Contention(const Deployment& model, std::span<const Flow> all_flows,
-                       std::span<const Root> all_roots)
-    : flows(all_flows), roots(all_roots), users(all_roots.size()) {
+Contention::Contention(const Deployment& model, std::span<const Flow> all_flows, std::vector<Root> all_roots,
+                       bool again)
+    : flows(all_flows), roots(std::move(all_roots)), replanned(again), users(roots.size()) {
   // A sliver of a flow is mostly the estimate's own scatter, and must not hold the whole flow back.
   constexpr double least_fraction = 0.02;
   ByPort<bool> is_root(model.subnet.fabric.ports().size());
@@ -34,7 +34,11 @@ Contention::Contention(const Deployment& model, std::span<const Flow> all_flows,
   }
 }
 
-void Contention::allocate(const Deployment& model) {
+void Contention::allocate(const Deployment& model, std::span<SenderMemory* const> memories) {
+  for (std::size_t index = 0; index < senders.size(); ++index) {
+    if (!memories[index]->wants_more)
+      senders[index].demand = std::min(senders[index].demand, flows[index].gbps);
+  }
   std::vector<plan::SharedLink> links;
   for (const Root& root : roots) {
     links.push_back({root.capacity, [&](TenantId tenant) {

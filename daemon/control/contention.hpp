@@ -2,13 +2,11 @@
 
 #include <span>
 
-#include "control/terms.hpp"
+#include "control/adjustments.hpp"
+#include "control/sender_memory.hpp"
 #include "plan/allocation.hpp"
 
 namespace ibshare::control {
-
-// Periods without contention after which a device goes back to the plan's settings.
-inline constexpr int periods_until_rest = 10;
 
 // One period's flows against its roots. `senders` and `grants` run parallel to `flows`, and `users` to
 // `roots`; a sender's uses index the roots.
@@ -18,10 +16,11 @@ struct Contention {
     std::size_t use = 0;
   };
 
-  Contention(const Deployment& model, std::span<const Flow> all_flows, std::span<const Root> all_roots);
+  Contention(const Deployment& model, std::span<const Flow> all_flows, std::vector<Root> all_roots,
+             bool again);
 
-  // Fills in the grants, once each sender has its demand.
-  void allocate(const Deployment& model);
+  // Fills in the grants. A sender that wants no more asks for what it sends.
+  void allocate(const Deployment& model, std::span<SenderMemory* const> memories);
 
   [[nodiscard]] double fraction(User user) const { return senders[user.flow].uses[user.use].fraction; }
 
@@ -29,7 +28,8 @@ struct Contention {
   [[nodiscard]] std::vector<PortId> hops_before(User user) const;
 
   std::span<const Flow> flows;
-  std::span<const Root> roots;
+  std::vector<Root> roots;
+  bool replanned;  // this period was judged before, under another plan: there is nothing to learn from it
   std::vector<plan::Sender> senders;
   std::vector<std::vector<User>> users;
   std::vector<plan::Grant> grants;

@@ -1,7 +1,5 @@
 #include "control/controller.hpp"
 
-#include <algorithm>
-
 #include "control/adapters.hpp"
 #include "control/demand.hpp"
 #include "control/lane_weights.hpp"
@@ -13,92 +11,88 @@
 namespace ibshare::control {
 
 struct Controller::State {
-  explicit State(std::shared_ptr<const Deployment> what)
-      : deployment(std::move(what)), settings(model.plan.settings), readings(model.subnet.fabric) {
-    reporter.report.tenants.resize(model.policy.tenants.size());
-  }
+  explicit State(std::shared_ptr<const Deployment> first)
+      : model(std::move(first)), readings(model->subnet.fabric) {}
 
-  // Ages every memory, and returns those of these flows, in their order.
-  std::vector<SenderMemory*> recall(std::span<const Flow> flows) {
-    std::vector<SenderMemory*> out;
-    out.reserve(flows.size());
-    // Both are in order of key, so one pass merges them.
-    auto entry = memories.begin();
-    for (const Flow& flow : flows) {
-      while (entry != memories.end() && entry->first < flow.key()) entry = age_idle(entry);
-      entry = memories.try_emplace(entry, flow.key());
-      SenderMemory& memory = (entry++)->second;
-      if (memory.timer && ++memory.periods_uncontended > periods_until_rest) memory = {};
-      out.push_back(&memory);
+  // From the flows to the settings, the watch list and the report.
+  void decide(bool replanned) {
+    const std::vector<SenderMemory*> senders = recall(flows, memories, model->policy, replanned ? 0 : 1);
+    Contention contention(*model, flows, roots.roots(), replanned);
+    if (!replanned) judge_demand(*model, readings, contention, senders);
+    contention.allocate(*model, senders);
+    if (!replanned) adjust_gains(*model, readings, contention, senders);
+
+    Adjustments wanted;
+    tune_timers(*model, readings, contention, senders, pricer, wanted);
+    lanes.tune(*model, contention, senders, wanted);
+    adapters.tune(*model, readings, contention, memories, wanted);
+    if (replanned || wanted != adjustments) {
+      adjustments = std::move(wanted);
+      auto next = std::make_shared<const Settings>(adjustments.over(model->plan.settings));
+      if (!settings || *next != *settings) settings = std::move(next);
     }
-    while (entry != memories.end()) entry = age_idle(entry);
-    return out;
+    watch = choose_watch_list(*model, readings, sightings, contention, roots.suspects());
+    report = std::make_shared<const Report>(
+        reporter.describe(*model, readings, contention, senders, roots.loads()));
   }
 
-  // An idle sender keeps its timer for a while, in case it comes back to the same company. A guaranteed one
-  // may come back to any. Returns the next entry.
-  SenderMemories::iterator age_idle(SenderMemories::iterator entry) {
-    SenderMemory& memory = entry->second;
-    memory = {.timer = memory.timer, .periods_uncontended = memory.periods_uncontended + 1};
-    const bool kept = memory.timer && memory.periods_uncontended <= periods_until_rest &&
-                      !model.policy.tenants[entry->first.second].guaranteed();
-    return kept ? std::next(entry) : memories.erase(entry);
-  }
-
-  std::shared_ptr<const Deployment> deployment;
-  const Deployment& model = *deployment;
-  Settings settings;
-  WatchList watch;
+  std::shared_ptr<const Deployment> model;
   Readings readings;
   Sightings sightings;
+  std::vector<Flow> flows;
   estimate::RootFinder roots;
   SenderMemories memories;
   Pricer pricer;
   AdapterTuner adapters;
   LaneTuner lanes;
   Reporter reporter;
+  Adjustments adjustments;
+  std::shared_ptr<const Settings> settings;
+  WatchList watch;
+  std::shared_ptr<const Report> report;
 };
 
-Controller::Controller(std::shared_ptr<const Deployment> deployment) { adopt(std::move(deployment)); }
+Controller::Controller(std::shared_ptr<const Deployment> deployment)
+    : state_(std::make_unique<State>(std::move(deployment))) {
+  state_->decide(true);
+}
 Controller::~Controller() = default;
 
 void Controller::adopt(std::shared_ptr<const Deployment> deployment) {
-  state_ = std::make_unique<State>(std::move(deployment));
+  State& s = *state_;
+  const Renumbering ids(*s.model, *deployment);
+  s.sightings.carry(ids);
+  if (deployment->site == s.model->site) {
+    estimate::carry_flows(ids, s.flows);
+  } else {
+    s.readings.carry(ids);
+    s.roots.carry(ids);
+    s.flows = estimate::estimate_flows(*deployment, s.readings, s.sightings);
+  }
+  ids.carry(s.memories);
+  s.pricer.carry(ids);
+  s.lanes.carry(ids);
+  s.adapters.carry(ids);
+  s.reporter.carry(ids);
+  s.model = std::move(deployment);
+  s.decide(true);
 }
 
 void Controller::step(const Sweep& sweep) {
   State& s = *state_;
   s.readings.absorb(sweep);
-  s.sightings.absorb(sweep, s.model.subnet, s.readings);
-  const std::vector<Flow> flows = estimate::estimate_flows(s.model, s.readings, s.sightings);
-  s.roots.update(s.model, sweep, s.readings, flows);
-
-  const std::vector<SenderMemory*> memories = s.recall(flows);
-  Contention contention(s.model, flows, s.roots.roots());
-  judge_demand(s.model, s.readings, contention, memories);
-  contention.allocate(s.model);
-
-  adjust_gains(s.model, s.readings, contention, memories);
-  for (SenderMemory* memory : memories) memory->settling = std::max(0, memory->settling - 1);
-  tune_timers(s.model, s.readings, contention, memories, s.pricer, s.settings);
-  s.lanes.tune(s.model, contention, memories, s.settings);
-  s.adapters.tune(s.model, s.readings, flows, s.memories, s.settings);
-
-  s.watch = choose_watch_list(s.model, s.readings, s.sightings, contention, s.roots.suspects());
-  s.reporter.update(s.model, s.readings, contention, memories, s.roots.loads());
+  s.sightings.absorb(sweep, s.model->subnet, s.readings);
+  s.flows.clear();
+  s.flows = estimate::estimate_flows(*s.model, s.readings, s.sightings);
+  s.roots.update(*s.model, sweep, s.readings, s.flows);
+  s.decide(false);
 }
 
-std::shared_ptr<const Settings> Controller::settings() const {
-  return std::make_shared<const Settings>(state_->settings);
-}
+std::shared_ptr<const Settings> Controller::settings() const { return state_->settings; }
 Settings Controller::settings_to_leave() const {
-  Settings settings = state_->model.plan.settings;
-  AdapterTuner(state_->adapters).leave_caps(state_->model, settings);
-  return settings;
+  return AdapterTuner(state_->adapters).caps_alone(*state_->model).over(state_->model->plan.settings);
 }
 const WatchList& Controller::watch_list() const { return state_->watch; }
-std::shared_ptr<const Report> Controller::report() const {
-  return std::make_shared<const Report>(state_->reporter.report);
-}
+std::shared_ptr<const Report> Controller::report() const { return state_->report; }
 
 }  // namespace ibshare::control

@@ -17,10 +17,12 @@ class Controller {
   Controller(const Controller&) = delete;
   Controller& operator=(const Controller&) = delete;
 
+  // Keeps what has been learnt, by port GUID and tenant name, and judges the last readings again under the
+  // new plan. Settings, watch list and report then have its ids, and so must later sweeps.
   void adopt(std::shared_ptr<const Deployment> deployment);
   void step(const Sweep& sweep);
 
-  // The plan's own settings until a step finds contention.
+  // The plan's own settings until a step finds contention. The pointer changes only with them.
   [[nodiscard]] std::shared_ptr<const Settings> settings() const;
   // What is safe with nobody watching: the plan's own settings, with the caps as they have been learnt.
   [[nodiscard]] Settings settings_to_leave() const;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 namespace ibshare::control {
 namespace {
@@ -61,7 +62,7 @@ void correct(std::span<SenderMemory* const> senders, double least_error, double 
 
 }  // namespace
 
-void judge_demand(const Deployment& model, const Readings& readings, Contention& contention,
+void judge_demand(const Deployment& model, const Readings& readings, const Contention& contention,
                   std::span<SenderMemory* const> memories) {
   std::vector<double> going(contention.roots.size());
   for (std::size_t root = 0; root < going.size(); ++root) {
@@ -72,7 +73,7 @@ void judge_demand(const Deployment& model, const Readings& readings, Contention&
 
   for (std::size_t index = 0; index < memories.size(); ++index) {
     const Flow& flow = contention.flows[index];
-    plan::Sender& sender = contention.senders[index];
+    const plan::Sender& sender = contention.senders[index];
     SenderMemory& memory = *memories[index];
     const std::optional<bool> waiting = readings.waiting(flow.port);
     const bool new_or_growing = flow.gbps > 1.15 * memory.last_gbps;
@@ -95,7 +96,6 @@ void judge_demand(const Deployment& model, const Readings& readings, Contention&
       const double scatter = 1 / std::sqrt(marks_a_period(memory, readings));
       memory.wants_more = part_of_offer(flow, memory) > expected * std::exp(-slack - 3 * scatter);
     }
-    if (!memory.wants_more) sender.demand = std::min(sender.demand, flow.gbps);
     memory.last_gbps = flow.gbps;
   }
 }
@@ -106,9 +106,10 @@ void adjust_gains(const Deployment& model, const Readings& readings, const Conte
   std::map<std::pair<std::size_t, unsigned long>, std::vector<std::size_t>> groups;
   for (std::size_t index = 0; index < memories.size(); ++index) {
     const Flow& flow = contention.flows[index];
-    const SenderMemory& memory = *memories[index];
+    SenderMemory& memory = *memories[index];
     const auto bottleneck = contention.grants[index].bottleneck;
-    if (!bottleneck || !memory.wants_more || memory.offer <= 0 || memory.settling > 0) continue;
+    const bool settling = std::exchange(memory.settling, std::max(0, memory.settling - 1)) > 0;
+    if (!bottleneck || !memory.wants_more || memory.offer <= 0 || settling) continue;
     // Under a ceiling or behind a blocked link, its timer is not what holds it.
     if (!readings.fresh(flow.port) || memory.ceiling || contention.roots[*bottleneck].blocked) continue;
     groups[{*bottleneck, lanes_of(model, flow, contention.roots[*bottleneck].port).to_ulong()}].push_back(

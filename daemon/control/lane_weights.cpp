@@ -57,13 +57,13 @@ double table_error(const VlArbTable& table, std::span<const tables::LaneWish> wi
   return worst;
 }
 
-void learn_yields(std::span<const LaneTraffic> traffic, const VlArbTable& table,
-                  LaneTuner::LinkMemory& memory) {
+void learn_yields(std::span<const LaneTraffic> traffic, bool replanned, LaneTuner::LinkMemory& memory) {
   std::bitset<sl_count> held;
   for (std::size_t lane = 0; lane < traffic.size(); ++lane) held[lane] = traffic[lane].held;
-  if (held != memory.held_lanes) memory = {.held_lanes = held};
-  if (++memory.periods_unchanged <= 2) return;
+  if (held != memory.held_lanes) memory = {.tables = memory.tables, .held_lanes = held};
+  if (replanned || ++memory.periods_unchanged <= 2) return;
 
+  const VlArbTable& table = memory.tables->low;
   const std::bitset<sl_count> arbitrated = held & ~memory.trimmed_lanes;
   double measured = 0;
   double weighed = 0;
@@ -140,40 +140,68 @@ std::bitset<sl_count> lanes_to_trim(std::span<const LaneTraffic> traffic, const 
   }
 }
 
+// What was learnt of a busy lane follows its SLs to their lanes in other tables.
+LaneTuner::LinkMemory on_new_lanes(const LaneTuner::LinkMemory& old, std::shared_ptr<const LaneTables> tables,
+                                   const plan::LinkPlan& before, const plan::Plan& plan) {
+  LaneTuner::LinkMemory memory{.tables = std::move(tables), .periods_uncontended = old.periods_uncontended};
+  for (const plan::Claim& claim : before.claims) {
+    const std::size_t from = raw(claim.vl);
+    const std::size_t to = raw(memory.tables->sl2vl[raw(plan.tenants[claim.tenant].sl)]);
+    if (!claim.sends || !old.held_lanes[from]) continue;
+    memory.held_lanes.set(to);
+    memory.trimmed_lanes[to] = old.trimmed_lanes[from];
+    memory.log_yield[to] = old.log_yield[from];
+  }
+  return memory;
+}
+
 }  // namespace
 
 void LaneTuner::tune(const Deployment& model, const Contention& contention,
-                     std::span<SenderMemory* const> memories, Settings& settings) {
-  for (auto& entry : links_) ++entry.second.periods_uncontended;
+                     std::span<SenderMemory* const> memories, Adjustments& out) {
+  for (auto& entry : links_) entry.second.periods_uncontended += contention.replanned ? 0 : 1;
   for (SenderMemory* memory : memories) memory->ceiling.reset();
   for (std::size_t root = 0; root < contention.roots.size(); ++root) {
     const PortId port = contention.roots[root].port;
     const plan::LinkPlan& planned = *model.plan.links[port];
     if (!contention.binding[root] || planned.lanes.size() < 2) continue;
-    LinkMemory& memory = links_[port];
+    LinkMemory& memory = links_.try_emplace(port, planned.tables).first->second;
     memory.periods_uncontended = 0;
-    std::shared_ptr<const LaneTables>& tables = settings.lanes[port];
     const std::vector<LaneTraffic> traffic = traffic_by_lane(model, contention, root);
-    learn_yields(traffic, tables->low, memory);
-    const int entries = model.subnet.offer(port).low_entries;
-    if (auto better = better_tables(wishes_for(traffic, planned, memory), *tables, planned, entries)) {
-      tables = std::move(better);
-      memory.periods_unchanged = 0;
+    learn_yields(traffic, contention.replanned, memory);
+    std::vector<tables::LaneWish> wishes = wishes_for(traffic, planned, memory);
+    if (!contention.replanned || wishes != memory.wishes) {
+      if (auto better =
+              better_tables(wishes, *memory.tables, planned, model.subnet.offer(port).low_entries)) {
+        memory.tables = std::move(better);
+        memory.periods_unchanged = 0;
+      }
+      const std::bitset<sl_count> trimmed = lanes_to_trim(traffic, memory.tables->low, planned, memory);
+      if (std::exchange(memory.trimmed_lanes, trimmed) != trimmed) memory.periods_unchanged = 0;
+      memory.wishes = std::move(wishes);
     }
-    const std::bitset<sl_count> trimmed = lanes_to_trim(traffic, tables->low, planned, memory);
-    if (std::exchange(memory.trimmed_lanes, trimmed) != trimmed) memory.periods_unchanged = 0;
     for (const Contention::User user : contention.users[root]) {
       const plan::Grant& grant = contention.grants[user.flow];
-      if (grant.bottleneck != root || (lanes_of(model, contention.flows[user.flow], port) & ~trimmed).any())
+      if (grant.bottleneck != root ||
+          (lanes_of(model, contention.flows[user.flow], port) & ~memory.trimmed_lanes).any())
         continue;
       memories[user.flow]->ceiling = std::max(grant.rate, 2 * idle_gbps);
     }
   }
-  std::erase_if(links_, [&](const auto& entry) {
-    if (entry.second.periods_uncontended <= periods_until_rest) return false;
-    settings.lanes[entry.first] = model.plan.settings.lanes[entry.first];
-    return true;
-  });
+  std::erase_if(links_,
+                [](const auto& entry) { return entry.second.periods_uncontended > periods_until_rest; });
+  for (const auto& [port, memory] : links_) out.lanes.emplace_back(port, memory.tables);
+}
+
+void LaneTuner::carry(const Renumbering& ids) {
+  for (auto& [port, memory] : std::exchange(links_, {})) {
+    const std::optional<PortId> now = ids(port);
+    if (!now || ids.after.plan.links[*now]->lanes.size() < 2) continue;
+    const plan::LinkPlan& before = *ids.before.plan.links[port];
+    const plan::LinkPlan& after = *ids.after.plan.links[*now];
+    const bool same = before.lanes == after.lanes && *before.tables == *after.tables;
+    links_[*now] = same ? std::move(memory) : on_new_lanes(memory, after.tables, before, ids.before.plan);
+  }
 }
 
 }  // namespace ibshare::control

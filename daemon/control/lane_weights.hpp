@@ -1,7 +1,6 @@
 #pragma once
 
 #include "control/contention.hpp"
-#include "control/sender_memory.hpp"
 
 namespace ibshare::control {
 
@@ -14,9 +13,12 @@ namespace ibshare::control {
 class LaneTuner {
  public:
   void tune(const Deployment& model, const Contention& contention, std::span<SenderMemory* const> memories,
-            Settings& settings);
+            Adjustments& out);
+  void carry(const Renumbering& ids);
 
   struct LinkMemory {
+    std::shared_ptr<const LaneTables> tables;
+    std::vector<tables::LaneWish> wishes;  // for which they were last chosen
     // What each lane gets for its weight. Odd packet sizes and CC's ripple move it from 1.
     std::array<double, sl_count> log_yield{};
     std::bitset<sl_count> held_lanes;

@@ -125,7 +125,7 @@ void adapt_duty(Pricer::RootMemory& memory, Bystanders bystanders, const Reading
 
 std::vector<Price> Pricer::choose(const Deployment& model, const Readings& readings,
                                   const Contention& contention, std::span<const Throttled> flows,
-                                  Settings& settings) {
+                                  Adjustments& out) {
   std::vector<Users> users(contention.roots.size());
   for (const Throttled& flow : flows) {
     for (const plan::Sender::Use& use : flow.priced) users[use.link].push_back(&flow);
@@ -142,38 +142,50 @@ std::vector<Price> Pricer::choose(const Deployment& model, const Readings& readi
     if (users[root].empty()) continue;
     const PortId port = contention.roots[root].port;
     RootMemory& memory = memories[port] = roots_[port];
-    adapt_duty(memory, find_bystanders(readings, contention, root, flow_counts), readings,
-               contention.roots[root]);
+    if (!contention.replanned || memory.duty == 0)
+      adapt_duty(memory, find_bystanders(readings, contention, root, flow_counts), readings,
+                 contention.roots[root]);
     duties[root] = memory.duty;
     double& wanted = wanted_ceilings.try_emplace(model.subnet.fabric[port].node, 1).first->second;
     wanted = std::min(wanted, ideal_price(users[root], duties[root]) / duties[root]);
   }
 
   std::vector<Price> prices(users.size());
-  for (auto& entry : tuned_switches_) ++entry.second;
+  for (auto& entry : switches_) entry.second.periods_unpriced += contention.replanned ? 0 : 1;
   for (std::size_t root = 0; root < users.size(); ++root) {
     if (users[root].empty()) continue;
     const PortId port = contention.roots[root].port;
     const NodeId node = model.subnet.fabric[port].node;
-    tuned_switches_[node] = 0;
-    const double ceiling = set_marking_rate(wanted_ceilings[node], settings.switches[node]);
+    TunedSwitch& tuned = switches_.try_emplace(node, model.plan.settings.switches[node]).first->second;
+    tuned.periods_unpriced = 0;
+    const double ceiling = set_marking_rate(wanted_ceilings[node], tuned.settings);
     const double ideal = duties[root] * ceiling;
     const double before = memories[port].probability;
     prices[root] = {std::abs(before - ideal) < 0.08 * ideal ? before : ideal, ceiling};
   }
   for (std::size_t root = 0; root < users.size(); ++root) {
     if (users[root].empty()) continue;
-    fit_price(users[root], prices, root, duties[root] * prices[root].ceiling);
+    if (std::ranges::any_of(users[root], &Throttled::news))
+      fit_price(users[root], prices, root, duties[root] * prices[root].ceiling);
     memories[contention.roots[root].port].probability = prices[root].probability;
   }
 
   roots_ = std::move(memories);
-  std::erase_if(tuned_switches_, [&](const auto& entry) {
-    if (entry.second <= periods_until_rest) return false;
-    settings.switches[entry.first] = model.plan.settings.switches[entry.first];
-    return true;
-  });
+  std::erase_if(switches_,
+                [](const auto& entry) { return entry.second.periods_unpriced > periods_until_rest; });
+  for (const auto& [node, tuned] : switches_) out.switches.emplace_back(node, tuned.settings);
   return prices;
+}
+
+void Pricer::carry(const Renumbering& ids) {
+  ids.carry(roots_, switches_);
+  const auto& planned = ids.after.plan.settings.switches;
+  std::erase_if(switches_, [&](const auto& entry) { return !planned[entry.first]; });
+  for (auto& [node, tuned] : switches_) {
+    SwitchCc wanted = *planned[node];
+    wanted.marking_rate = tuned.settings->marking_rate;
+    if (wanted != *tuned.settings) tuned.settings = std::make_shared<const SwitchCc>(wanted);
+  }
 }
 
 }  // namespace ibshare::control

@@ -14,6 +14,7 @@ struct Throttled {
   Gbps offer = 0;
   double packets_per_tick = 0;            // at its offer, for each of its limiters
   bool held = false;                      // by one of the priced roots
+  bool news = true;                       // false where a new plan leaves its offer as it was
   std::vector<plan::Sender::Use> priced;  // the marking roots that it crosses
 };
 
@@ -27,7 +28,8 @@ class Pricer {
  public:
   // By root. Roots that no throttled flow crosses have no price.
   std::vector<Price> choose(const Deployment& model, const Readings& readings, const Contention& contention,
-                            std::span<const Throttled> flows, Settings& settings);
+                            std::span<const Throttled> flows, Adjustments& out);
+  void carry(const Renumbering& ids);
 
   struct RootMemory {
     double probability = 0;
@@ -37,8 +39,13 @@ class Pricer {
   };
 
  private:
+  struct TunedSwitch {
+    std::shared_ptr<const SwitchCc> settings;
+    int periods_unpriced = 0;
+  };
+
   std::map<PortId, RootMemory> roots_;
-  std::map<NodeId, int> tuned_switches_;  // periods since each last had a priced root
+  std::map<NodeId, TunedSwitch> switches_;
 };
 
 }  // namespace ibshare::control

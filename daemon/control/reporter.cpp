@@ -77,10 +77,10 @@ std::vector<TenantOnLink> tenants_on(const Deployment& model, const Contention& 
 
 }  // namespace
 
-void Reporter::update(const Deployment& model, const Readings& readings, const Contention& contention,
-                      std::span<SenderMemory* const> memories, const ByPort<Gbps>& loads) {
-  report = {.stuck_ports{readings.stuck().begin(), readings.stuck().end()},
-            .silent_ports{readings.silent().begin(), readings.silent().end()}};
+Report Reporter::describe(const Deployment& model, const Readings& readings, const Contention& contention,
+                          std::span<SenderMemory* const> memories, const ByPort<Gbps>& loads) {
+  Report report{.stuck_ports{readings.stuck().begin(), readings.stuck().end()},
+                .silent_ports{readings.silent().begin(), readings.silent().end()}};
   for (const std::vector<PortId>& ports : model.members.ports) {
     const bool known = ports.empty() || std::ranges::any_of(ports, [&](PortId port) {
                          return readings.xmit(port).has_value();
@@ -112,17 +112,18 @@ void Reporter::update(const Deployment& model, const Readings& readings, const C
     if (loads[port] >= idle_gbps)
       report.loads.push_back({port, loads[port], readings.waiting(port).value_or(false)});
   }
-  find_broken_guarantees();
+  find_broken_guarantees(report, contention.replanned);
+  return report;
 }
 
-void Reporter::find_broken_guarantees() {
+void Reporter::find_broken_guarantees(Report& report, bool replanned) {
   constexpr int patience = 5;  // periods
   std::map<std::pair<PortId, TenantId>, int> periods_short;
   for (const RootReport& root : report.roots) {
     for (const TenantOnLink& tenant : root.tenants) {
       if (!tenant.wants_more || tenant.gbps >= 0.95 * tenant.guarantee) continue;
       const std::pair key{root.port, tenant.tenant};
-      const int periods = periods_short[key] = periods_short_[key] + 1;
+      const int periods = periods_short[key] = periods_short_[key] + (replanned ? 0 : 1);
       if (periods >= patience) report.tenants[tenant.tenant].guarantee_broken_at = root.port;
     }
   }

@@ -2,20 +2,18 @@
 
 #include "control/contention.hpp"
 #include "control/report.hpp"
-#include "control/sender_memory.hpp"
 
 namespace ibshare::control {
 
 // Puts a step's findings into the terms that an operator asks in.
 class Reporter {
  public:
-  void update(const Deployment& model, const Readings& readings, const Contention& contention,
-              std::span<SenderMemory* const> memories, const ByPort<Gbps>& loads);
-
-  Report report;
+  Report describe(const Deployment& model, const Readings& readings, const Contention& contention,
+                  std::span<SenderMemory* const> memories, const ByPort<Gbps>& loads);
+  void carry(const Renumbering& ids) { ids.carry(periods_short_); }
 
  private:
-  void find_broken_guarantees();
+  void find_broken_guarantees(Report& report, bool replanned);
 
   std::map<std::pair<PortId, TenantId>, int> periods_short_;
 };

@@ -7,6 +7,9 @@
 
 namespace ibshare::control {
 
+// Periods without contention after which a device goes back to the plan's settings.
+inline constexpr int periods_until_rest = 10;
+
 // Sums over senders and periods.
 struct Evidence {
   Gbps measured = 0;
@@ -42,5 +45,9 @@ struct SenderMemory {
 };
 
 using SenderMemories = std::map<Flow::Key, SenderMemory>;
+
+// Ages every memory by that many periods, and returns those of these flows, in their order.
+std::vector<SenderMemory*> recall(std::span<const Flow> flows, SenderMemories& memories,
+                                  const policy::Policy& policy, int periods);
 
 }  // namespace ibshare::control

@@ -9,6 +9,7 @@ namespace ibshare::control {
 using estimate::Flow;
 using estimate::idle_gbps;
 using estimate::Readings;
+using estimate::Renumbering;
 using estimate::Root;
 using estimate::Sightings;
 

@@ -27,6 +27,7 @@ std::vector<Throttled> find_throttled(const Deployment& model, const Readings& r
     }
     if (entry.priced.empty()) continue;
     entry.offer = std::max(entry.offer, 2 * idle_gbps);
+    entry.news = !contention.replanned || entry.offer != memories[index]->offer;
     // A port that only acknowledges may start to send data at any time.
     const double bytes = memories[index]->wants_more ? readings.packet_bytes(flow.port)
                                                      : std::max(readings.packet_bytes(flow.port), 1024.0);
@@ -82,9 +83,9 @@ void set_timer(SenderMemory& memory, const Throttled& sender, double exact, doub
 }  // namespace
 
 void tune_timers(const Deployment& model, const Readings& readings, const Contention& contention,
-                 std::span<SenderMemory* const> memories, Pricer& pricer, Settings& settings) {
+                 std::span<SenderMemory* const> memories, Pricer& pricer, Adjustments& adjustments) {
   const std::vector<Throttled> throttled = find_throttled(model, readings, contention, memories);
-  const std::vector<Price> prices = pricer.choose(model, readings, contention, throttled, settings);
+  const std::vector<Price> prices = pricer.choose(model, readings, contention, throttled, adjustments);
   std::vector<std::array<double, sl_count>> by_lane;
   for (std::size_t root = 0; root < prices.size(); ++root)
     by_lane.push_back(lane_prices(model, contention, root, prices[root]));

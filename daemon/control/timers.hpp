@@ -1,7 +1,6 @@
 #pragma once
 
 #include "control/prices.hpp"
-#include "control/sender_memory.hpp"
 
 namespace ibshare::control {
 
@@ -13,6 +12,6 @@ namespace ibshare::control {
 // So each binding root is given a price, the probability at which it should end up marking, and each timer
 // follows from the sender's offer and the prices on its path.
 void tune_timers(const Deployment& model, const Readings& readings, const Contention& contention,
-                 std::span<SenderMemory* const> memories, Pricer& pricer, Settings& settings);
+                 std::span<SenderMemory* const> memories, Pricer& pricer, Adjustments& out);
 
 }  // namespace ibshare::control

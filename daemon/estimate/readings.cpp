@@ -34,7 +34,7 @@ void Readings::absorb(const Sweep& sweep) {
   }
   for (const PortSample& sample : sweep.ports) {
     if (blind_.empty() || raw(sample.port) >= ports_.size() || sample.interval <= Duration::zero()) continue;
-    const PortId host = fabric_[sample.port].peer;
+    const PortId host = (*fabric_)[sample.port].peer;
     if (blind_.contains(host)) set_rates(host, sample, sample.rcv_bytes, sample.xmit_bytes);
   }
 }
@@ -44,7 +44,7 @@ void Readings::absorb(const PortSample& sample) {
   read_now_.push_back(port);
   keep_if(stuck_, port, sample.stuck);
   keep_if(silent_, port, sample.unanswered);
-  if (!fabric_.node_of(port).is_switch() && fabric_[port].linked()) {
+  if (!fabric_->node_of(port).is_switch() && (*fabric_)[port].linked()) {
     keep_if(blind_, port, !sample.xmit_bytes || !sample.rcv_bytes);
   }
   set_rates(port, sample, sample.xmit_bytes, sample.rcv_bytes);
@@ -69,12 +69,17 @@ void Readings::absorb(const PortSample& sample) {
 
 void Readings::set_rates(PortId port, const PortSample& sample, Increment xmit, Increment rcv) {
   // A counter that was cleared or replaced unnoticed can claim more than the link carries.
-  const Gbps possible = 1.5 * fabric_[port].link.gbps();
+  const Gbps possible = 1.5 * (*fabric_)[port].link.gbps();
   PortReading& reading = ports_[port];
   if (rcv && rate_of(*rcv, sample.interval) <= possible) reading.rcv = rate_of(*rcv, sample.interval);
   if (!xmit || rate_of(*xmit, sample.interval) > possible) return;
   reading.xmit = rate_of(*xmit, sample.interval);
   if (seconds(sample.interval) < 1.5 * period_s_) reading.fresh_at = step_;
+}
+
+void Readings::carry(const Renumbering& ids) {
+  fabric_ = &ids.after.subnet.fabric;
+  ids.carry(ports_, by_sl_, read_now_, stuck_, silent_, blind_);
 }
 
 std::optional<Gbps> Readings::xmit(PortId port) const {

@@ -5,8 +5,8 @@
 #include <optional>
 #include <set>
 
+#include "estimate/renumbering.hpp"
 #include "fabric/sweep.hpp"
-#include "fabric/topology.hpp"
 
 namespace ibshare::estimate {
 
@@ -16,9 +16,10 @@ inline constexpr Gbps idle_gbps = 0.005;
 // The last known rates of every port. A counter that gives no figure leaves the last one standing.
 class Readings {
  public:
-  explicit Readings(const Fabric& fabric) : fabric_(fabric), ports_(fabric.ports().size()) {}
+  explicit Readings(const Fabric& fabric) : fabric_(&fabric), ports_(fabric.ports().size()) {}
 
   void absorb(const Sweep& sweep);
+  void carry(const Renumbering& ids);
 
   [[nodiscard]] double period_s() const { return period_s_; }
   // However old. Empty if never read.
@@ -52,7 +53,7 @@ class Readings {
   void absorb(const PortSample& sample);
   void set_rates(PortId port, const PortSample& sample, Increment xmit, Increment rcv);
 
-  const Fabric& fabric_;
+  const Fabric* fabric_;
   ByPort<PortReading> ports_;
   std::map<PortId, std::array<Gbps, sl_count>> by_sl_;
   std::vector<PortId> read_now_;

@@ -66,8 +66,18 @@ void RootFinder::update(const Deployment& model, const Sweep& sweep, const Readi
 
   std::ranges::stable_partition(suspects_, [&](PortId port) -> bool { return has_waiting_sender[port]; });
   std::erase_if(held_, [](const auto& entry) { return entry.second.quiet_periods > periods_held; });
-  roots_.clear();
-  for (const auto& entry : held_) roots_.push_back(entry.second.root);
+}
+
+void RootFinder::carry(const Renumbering& ids) {
+  ids.carry(held_, loads_, suspects_);
+  for (auto& [port, held] : held_) held.root.port = port;
+}
+
+std::vector<Root> RootFinder::roots() const {
+  std::vector<Root> roots;
+  roots.reserve(held_.size());
+  for (const auto& entry : held_) roots.push_back(entry.second.root);
+  return roots;
 }
 
 }  // namespace ibshare::estimate

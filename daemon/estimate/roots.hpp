@@ -24,9 +24,10 @@ class RootFinder {
  public:
   void update(const Deployment& model, const Sweep& sweep, const Readings& readings,
               std::span<const Flow> flows);
+  void carry(const Renumbering& ids);
 
   // In order of port.
-  [[nodiscard]] const std::vector<Root>& roots() const { return roots_; }
+  [[nodiscard]] std::vector<Root> roots() const;
   // Measured where the port was just read, and otherwise the sum of the flows across it.
   [[nodiscard]] const ByPort<Gbps>& loads() const { return loads_; }
   // Switch ports that the flows suggest are nearly full, those with a waiting sender first.
@@ -39,7 +40,6 @@ class RootFinder {
   };
 
   std::map<PortId, Held> held_;
-  std::vector<Root> roots_;
   ByPort<Gbps> loads_;
   std::vector<PortId> suspects_;
 };

@@ -62,6 +62,19 @@ void Sightings::absorb(const Sweep& sweep, const Subnet& subnet, const Readings&
   }
 }
 
+void Sightings::carry(const Renumbering& ids) {
+  // The SLs and destinations of a tenant that has left a port say nothing of the next.
+  std::erase_if(seen_, [&](const auto& entry) {
+    const std::optional<PortId> port = ids(entry.first);
+    return !port || std::ranges::any_of(ids.before.members.tenants[entry.first], [&](TenantId tenant) {
+      return std::ranges::count(ids.after.members.tenants[*port], ids(tenant)) == 0;
+    });
+  });
+  if (ids.before.site == ids.after.site) return;
+  ids.carry(seen_);
+  for (auto& entry : seen_) ids.carry(entry.second.destinations);
+}
+
 const Sightings::Seen* Sightings::of(PortId sender) const {
   const auto found = seen_.find(sender);
   return found == seen_.end() ? nullptr : &found->second;

@@ -22,6 +22,7 @@ class Sightings {
   };
 
   void absorb(const Sweep& sweep, const Subnet& subnet, const Readings& readings);
+  void carry(const Renumbering& ids);
 
   [[nodiscard]] const Seen* of(PortId sender) const;
   [[nodiscard]] const std::map<PortId, Seen>& all() const { return seen_; }

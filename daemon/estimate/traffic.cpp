@@ -281,4 +281,15 @@ std::vector<Flow> estimate_flows(const Deployment& model, const Readings& readin
   return FlowEstimator(model, readings, sightings).run();
 }
 
+void carry_flows(const Renumbering& ids, std::vector<Flow>& flows) {
+  for (Flow& flow : flows) {
+    const std::vector<TenantId>& tenants = ids.after.members.tenants[flow.port];
+    const auto kept = std::ranges::find(tenants, ids(flow.tenant));
+    if (kept == tenants.end()) flow.sls.reset();
+    flow.tenant = kept != tenants.end() ? *kept : tenants.front();
+  }
+  if (!std::ranges::is_sorted(flows, {}, &Flow::key)) std::ranges::sort(flows, {}, &Flow::key);
+  flows.erase(std::ranges::unique(flows, {}, &Flow::key).begin(), flows.end());
+}
+
 }  // namespace ibshare::estimate

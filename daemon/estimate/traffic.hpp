@@ -11,4 +11,8 @@ namespace ibshare::estimate {
 std::vector<Flow> estimate_flows(const Deployment& model, const Readings& readings,
                                  const Sightings& sightings);
 
+// For the same subnet under another policy, without tracing a route. A flow whose tenant has left its port
+// goes to the port's new one, as the next estimate would have it.
+void carry_flows(const Renumbering& ids, std::vector<Flow>& flows);
+
 }  // namespace ibshare::estimate

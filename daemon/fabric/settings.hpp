@@ -68,6 +68,7 @@ struct Settings {
   ByPort<std::shared_ptr<const LaneTables>> lanes;
   ByPort<std::shared_ptr<const AdapterCc>> adapters;
   ByNode<std::shared_ptr<const SwitchCc>> switches;
+  bool operator==(const Settings&) const = default;  // of the pointers
 };
 
 }  // namespace ibshare

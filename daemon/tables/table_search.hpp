@@ -15,6 +15,7 @@ struct LaneWish {
   // An idle lane gets weight and its floor, but accuracy is judged among the others, as if it were absent.
   bool idle = false;
   std::optional<int> max_wait_bytes;  // the most that other lanes may send between two of its turns
+  bool operator==(const LaneWish&) const = default;
 };
 
 // The table of at most `entries` entries whose shares are closest to the wishes: among those that keep every
