@@ -89,12 +89,16 @@ Mad Agents::answer(PortId port, const Mad& request) {
   return bytes;
 }
 
-std::optional<TimePoint> Agents::reply_time(PortId port, TimePoint now) {
+Agents::Service Agents::schedule(PortId port, TimePoint now) {
   const NodeId node = state_->engine.fabric()[port].node;
   const auto slow = state_->faults.slow.find(node);
+  const Duration takes =
+      slow != state_->faults.slow.end() ? slow->second : state_->faults.latency.value_or(Duration{});
   TimePoint& busy = state_->busy_until[node];
-  busy = std::max(busy, now) + (slow != state_->faults.slow.end() ? slow->second : state_->faults.latency);
-  return state_->lose_reply() ? std::nullopt : std::optional(busy);
+  busy = std::max(busy, now) + takes;
+  // It acts at some moment of that time, so a reply's arrival dates a counter only roughly.
+  const TimePoint acts = takes > Duration{} ? busy - Duration(state_->random.below(takes.count())) : busy;
+  return {acts, state_->lose_reply() ? std::nullopt : std::optional(busy)};
 }
 
 void Agents::mirror(PortId port, Mad request, Mad& reply) {

@@ -31,8 +31,12 @@ class Agents {
   bool admit(PortId port, const Mad& request);
   // The reply to an admitted request.
   Mad answer(PortId port, const Mad& request);
-  // When the reply to a request that came at `now` leaves, or nothing if it is lost.
-  std::optional<TimePoint> reply_time(PortId port, TimePoint now);
+  struct Service {
+    TimePoint acts{};                // a Set takes hold, or a counter is read
+    std::optional<TimePoint> reply;  // empty if it is lost
+  };
+  // Queues a request that came at `now` behind the device's others.
+  Service schedule(PortId port, TimePoint now);
 
   // For an SMP that another simulator has answered. If it accepted a Set, the engine takes that too; and the
   // reply is given the lab's own lanes, tables, MTU and speed.

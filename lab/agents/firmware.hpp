@@ -27,7 +27,7 @@ struct Firmware {
 // What goes wrong in management. Traffic is not affected.
 struct Faults {
   double mad_loss = 0;              // the fraction of requests that are lost, or whose reply is
-  Duration latency{};               // for each request; a device serves one at a time
+  std::optional<Duration> latency;  // for each request; a device serves one at a time
   std::map<NodeId, Duration> slow;  // these have a latency of their own
   std::set<NodeId> dead;            // these never answer
   std::set<PortId> stuck;           // PortXmitWait starts at its maximum, until cleared

@@ -54,7 +54,7 @@ Interposer::Delivery Interposer::from_client(const SimMad& message, TimePoint no
                      .sqp = message.dqp,
                      .length = htobe64(sizeof(Mad)),
                      .mad = agents_.answer(*target, message.mad)};
-  const std::optional<TimePoint> due = agents_.reply_time(*target, now);
+  const std::optional<TimePoint> due = agents_.schedule(*target, now).reply;
   return due ? Delivery{.message = reply, .at = *due} : timed_out(message, now);
 }
 
@@ -68,7 +68,7 @@ Interposer::Delivery Interposer::from_ibsim(SimMad message, TimePoint now) {
   const Pending& asked = entry.mapped();
   agents_.mirror(asked.target, asked.request, message.mad);
   if (smp.mgmt_class == IB_MCLASS_SUBN_DIR) return {.message = message, .at = now};
-  if (const auto due = agents_.reply_time(asked.target, now)) return {.message = message, .at = *due};
+  if (const auto due = agents_.schedule(asked.target, now).reply) return {.message = message, .at = *due};
   std::swap(message.dlid, message.slid);
   message.mad = asked.request;
   return timed_out(message, now);

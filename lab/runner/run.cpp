@@ -15,9 +15,19 @@
 namespace ibshare::lab {
 namespace {
 
-// A scenario's period is far shorter than the daemon's, so MAD deadlines shrink in proportion.
+// A scenario's period stands for the daemon's 500 ms, so the times that go with it shrink in proportion.
+Duration scaled(const Scenario& scenario, Duration real) {
+  return std::chrono::duration_cast<Duration>(real * (seconds(scenario.period) / 0.5));
+}
+
+Faults faults_of(const Scenario& scenario) {
+  Faults faults = scenario.faults;
+  faults.latency = faults.latency.value_or(scaled(scenario, std::chrono::microseconds(500)));
+  return faults;
+}
+
 Duration mad_timeout(const Scenario& scenario) {
-  return std::max(scenario.period * 2 / 5, scenario.faults.latency * 16);
+  return std::max(scaled(scenario, std::chrono::milliseconds(200)), *faults_of(scenario).latency * 16);
 }
 
 class ScenarioRun {
@@ -28,13 +38,13 @@ class ScenarioRun {
         subnet_{scenario.fabric,
                 scenario.routes.tables.empty() ? balanced_shortest_paths(scenario.fabric) : scenario.routes},
         engine_(subnet_.fabric, subnet_.routes, scenario.hardware, scenario.seed),
-        agents_(engine_, scenario.firmware, scenario.faults, scenario.seed),
+        agents_(engine_, scenario.firmware, faults_of(scenario), scenario.seed),
         recorder_(scenario, engine_, agents_),
         transport_(engine_, agents_,
                    [this](TimePoint now) {
                      if (time_zero_) recorder_.advance_to(now - *time_zero_);
                    }),
-        mads_(transport_, {.max_rate = 0, .timeout = mad_timeout(scenario)}),
+        mads_(transport_, {.max_rate = 50'000 / seconds(scenario.period), .timeout = mad_timeout(scenario)}),
         writer_(mads_) {
     mads_.set_keys(
         {.m_key = mad::Key{scenario.firmware.m_key}, .cc_key = mad::Key{scenario.firmware.cc_key}});

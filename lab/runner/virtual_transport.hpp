@@ -9,7 +9,7 @@
 namespace ibshare::lab {
 
 // The agents behind the daemon's own transport interface, in virtual time. Time passes only while the caller
-// waits, so MADs take none unless the agents are slow or silent.
+// waits, and a request acts when its device gets to it.
 class VirtualTransport final : public mad::Transport {
  public:
   // `on_time` is told whenever the clock moves, so that traffic can keep up.
@@ -23,10 +23,20 @@ class VirtualTransport final : public mad::Transport {
   void wait_until(TimePoint time);
 
  private:
+  struct Queued {
+    PortId port{};
+    mad::Packet request;
+    std::optional<TimePoint> reply;
+  };
+
+  void serve_next();
+  void move_clock(TimePoint time);
+
   const Engine& engine_;
   Agents& agents_;
   std::function<void(TimePoint)> on_time_;
   TimePoint now_{};
+  std::multimap<TimePoint, Queued> requests_;
   std::multimap<TimePoint, mad::Packet> replies_;
 };
 

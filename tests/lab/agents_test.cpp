@@ -4,6 +4,7 @@
 
 #include <gtest/gtest.h>
 
+#include "lab/runner/virtual_transport.hpp"
 #include "tests/lab/bench.hpp"
 
 namespace ibshare::lab {
@@ -121,9 +122,23 @@ TEST_F(AgentsTest, SetsNeedTheirKeysAndAllRequestsAreCounted) {
 
 TEST_F(AgentsTest, ASlowDeviceServesOneRequestAtATime) {
   Agents agents(bench.engine, {}, {.latency = 2ms}, 1);
-  EXPECT_EQ(agents.reply_time(left, {}), TimePoint(2ms));
-  EXPECT_EQ(agents.reply_time(left, {}), TimePoint(4ms));
-  EXPECT_EQ(agents.reply_time(host, {}), TimePoint(2ms));
+  EXPECT_EQ(agents.schedule(left, {}).reply, TimePoint(2ms));
+  EXPECT_EQ(agents.schedule(left, {}).reply, TimePoint(4ms));
+  EXPECT_EQ(agents.schedule(host, {}).reply, TimePoint(2ms));
+}
+
+TEST_F(AgentsTest, ARequestActsWhenItIsServed) {
+  Agents agents(bench.engine, {}, {.latency = 2ms}, 1);
+  VirtualTransport transport(bench.engine, agents);
+  const Lid lid = bench.fabric()[host].lid;
+  const auto lane_of_sl0 = [&] { return bench.engine.port(host).lane_map.lane(0); };
+  transport.send({lid, make_mad(MadClass::subnet, MadMethod::get, 0x17, {})});
+  transport.send({lid, make_mad(MadClass::subnet, MadMethod::set, 0x17, {{64, 1, 0x30}})});
+  EXPECT_EQ(transport.receive(TimePoint(1ms)), std::nullopt);
+  EXPECT_EQ(transport.receive(TimePoint(1s)).value().bytes[64], 0x01);
+  EXPECT_EQ(lane_of_sl0(), 0) << "the Set has waited for the Get";
+  transport.wait_until(TimePoint(4ms));
+  EXPECT_EQ(lane_of_sl0(), 3) << "whether or not anyone waits for its reply";
 }
 
 }  // namespace
