@@ -10,7 +10,7 @@ policy: {version: 1, tenants: {chemistry: {weight: 5, tenants: {store: {members:
 flows: [{tenant: chemistry/store, from: l20, to: r20, rate: 1 Gb/s}]
 EOF
 lab_up idle.yaml
-cp -r "$source_dir/slurm" .
+cp -r "$source_dir/integrations/slurm" .
 cat >slurm/slurm.conf <<EOF
 command=($build/bin/ibshare)
 export IBSHARE_RUN_DIR=$IBSHARE_RUN_DIR
