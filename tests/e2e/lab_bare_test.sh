@@ -11,7 +11,7 @@ flows:
   - {name: b, from: l02, to: r02, sl: 2}
 YAML
 lab_up scenario.yaml --bare
-wait_for "an even split" rates_match 'all(.[]; within(49; 51))'
+rates_settle "an even split" 'all(.[]; within(49; 51))'
 
 echo "Traffic follows a table that stock OpenSM wrote"
 cat >opensm.conf <<CONF
@@ -21,8 +21,8 @@ qos_vlarb_high 0:0
 qos_vlarb_low 0:64,1:192,2:64
 CONF
 sim opensm -F opensm.conf -f "$scratch/opensm.log" --once >/dev/null
-wait_for "3:1" rates_match '(.a | within(74; 76)) and (.b | within(24; 26))'
-wait_for "perfquery to agree" port_sends "$(lid_of l01)" 1 72 78
+rates_settle "3:1" '(.a | within(74; 76)) and (.b | within(24; 26))'
+holding=2 settles "perfquery to agree" port_sends "$(lid_of l01)" 1 72 78
 
 sim smpquery portinfo "$(lid_of l01)" 1 >port.txt
 for expected in OperVLs=VL0-3 NeighborMTU=4096 VLHighLimit=7 LinkState=Active 'LinkSpeedExtActive=25.78125 Gbps'; do
@@ -32,7 +32,7 @@ done
 echo "Traffic follows a cap that stock ibccconfig set: a gap of 9 packet times"
 sim ibccconfig CongestionControlTable "$(lid_of l01)" 1 0 0:0 0:9 >/dev/null
 sim ibccconfig CACongestionSetting "$(lid_of l01)" 1 0xffff 100 1 0 1 >/dev/null
-wait_for "the cap" rates_match '(.a | within(9.8; 10.2)) and (.b | within(89; 91))'
+rates_settle "the cap" '(.a | within(9.8; 10.2)) and (.b | within(89; 91))'
 [[ $(sim ibccquery CACongestionSetting "$(lid_of l01)" | field CCTI_Min) == 1 ]] || fail "CCTI_Min did not read back"
 ! sim ibccquery CongestionInfo "$(lid_of l03)" >/dev/null || fail "a device without CC answered"
 
@@ -52,11 +52,11 @@ frozen=$!
 wait_for "OpenSM" grep -q 'Entering MASTER' opensm-frozen.log
 kill -STOP "$frozen"
 lab unlink l02/1
-wait_for "the flow to end" rates_match '.b == 0'
+rates_settle "the flow to end" '.b == 0'
 sim smpquery nodeinfo -D 0,1 >/dev/null || fail "the relay is stuck"
 kill -CONT "$frozen"
 lab relink l02/1
-wait_for "the flow to return" rates_match '.b > 85'
+rates_settle "the flow to return" '.b > 85'
 
 echo "A standby manager takes over from a killed one"
 echo 'sminfo_polling_timeout 100' >standby.conf

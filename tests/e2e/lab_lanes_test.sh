@@ -7,12 +7,12 @@ sed -e "s|^topology: .*|topology: $scenarios/dumbbell.topo|" \
   -e 's|^hardware: .*|hardware: {lanes: 4, without_cc: [r12], m_key: 0x5a, cc_key: 0xa5}|' \
   "$source_dir/lab/scenarios/demo.yaml" >scenario.yaml
 lab_up scenario.yaml
-wait_for "4:2:1" rates_match \
+rates_settle "4:2:1" \
   '(.gold | within(54.3; 60)) and (.silver | within(27.1; 30)) and (.bronze | within(13.5; 15))'
 
 echo "perfquery sees the rates"
-wait_for "gold's port" port_sends "$(lid_of l01)" 1 54.3 60
-wait_for "a silver port" port_sends "$(lid_of l02)" 1 8.5 10.5
+holding=2 settles "gold's port" port_sends "$(lid_of l01)" 1 54.3 60
+holding=2 settles "a silver port" port_sends "$(lid_of l02)" 1 8.5 10.5
 
 echo "smpquery reads a lane for each tenant, weighted 4:2:1, and an empty high table"
 # row LABEL N: the Nth such row of smpquery's arbitration tables, as JSON

@@ -96,12 +96,29 @@ lab() {
 # mad_count CONDITION: requests so far that match, such as '.class == "cc" and .method == "set"'
 mad_count() { lab mads | jq "map(select($1).count) | add // 0"; }
 
-# rates_match CONDITION: on the flows' Gb/s over the next second, such as '.gold | within(54; 60)'
+# settles WHAT COMMAND...: the command judges one window of traffic. After at most $settling windows, $holding
+# in a row must pass, so a loop that is slow, swings or only passes through the target fails. The bound is in
+# windows, which stretch on a busy machine as the lab's own time does.
+settles() {
+  local window run=0 most=${settling:-20} needed=${holding:-3}
+  for ((window = 1; run < needed; ++window)); do
+    if "${@:2}"; then ((++run)); else run=0; fi
+    ((window - run <= most)) || fail "$1 did not settle within $most windows and hold for $needed"
+  done
+  echo "  $1: settled after $((window - 1 - needed)) windows"
+}
+
+# rates_match CONDITION: on the flows' Gb/s from the last reading until a second from now
 rates_match() {
-  lab rates >/dev/null
-  sleep 1
+  sleep 0.9 # and the lab's reply takes one poll
   lab rates | tee -a "$scratch/rates.log" |
     jq -e "def within(low; high): . >= low and . <= high; $1" >/dev/null
+}
+
+# rates_settle WHAT CONDITION: in windows with no gap between them, such as '.gold | within(54; 60)'
+rates_settle() {
+  lab rates >/dev/null
+  settles "$1" rates_match "$2"
 }
 
 # sim COMMAND...: a stock tool on the lab's fabric

@@ -41,7 +41,7 @@ echo "Failover: the same generation, tenants and SLs"
 crash "$first_opensm"
 in_sync '.generation == 2 and (finding("failover-moves-sls") | not)'
 [[ $(assigned_sls) == "$sls" ]] || fail "the SLs moved from $sls to $(assigned_sls)"
-wait_for "1:2:4" shares_are 14 29 57
+shares_settle 14 29 57
 exits 0 'generation 3' ibshare rollback --wait
 sls=$(assigned_sls)
 
@@ -50,7 +50,7 @@ on_first
 start_opensm 'sm_priority 10' "${quick[@]}"
 in_sync '.generation == 3'
 [[ $(assigned_sls) == "$sls" ]] || fail "the SLs moved from $sls to $(assigned_sls)"
-wait_for "4:2:1" shares_are 57 29 14
+shares_settle 57 29 14
 on_second
 await '.state == "standby" and (.writing | not)'
 
@@ -80,7 +80,7 @@ echo $cc_key >cc_key
 kill -HUP "$daemon"
 in_sync '.fabric.ports_with_cc >= 130'
 lab adopt-sls
-wait_for "4:2:1" shares_are 57 29 14
+shares_settle 57 29 14
 await '(tenant("gold").gbps // 0) > 50'
 
 echo "The manager restarts and writes its own tables; the daemon finds that and repairs it"
@@ -88,7 +88,7 @@ stop "$opensm"
 start_opensm "${no_plugin[@]}"
 wait_for "the subnet" subnet_up
 in_sync '.writer.drift >= 100'
-wait_for "4:2:1" shares_are 57 29 14
+shares_settle 57 29 14
 lab unlink sw-r/30
 in_sync '.fabric.host_ports == 64'
 stop "$daemon"
@@ -101,7 +101,7 @@ echo "keys: {guid2mkey_file: $OSM_CACHE_DIR/guid2mkey, cc_key_file: cc_key}" >ke
 start_daemon --config keyed.yaml
 in_sync
 exits 0 confirmed ibshare apply next.yaml --wait
-wait_for "1:2:4" shares_are 14 29 57
+shares_settle 14 29 57
 
 { ibshare status && ibshare status --json && ibshare history --json; } >shown
 ! grep -rilE "${m_key#0x}|${cc_key#0x}|$((m_key))|$((cc_key))" shown run-ibshared.log state || fail "a key has leaked"

@@ -9,7 +9,7 @@ dumbbell_up '{lanes: 4}' 1 2 3
 start_opensm
 start_daemon
 in_sync
-wait_for "4:2:1" shares_are 57 29 14
+shares_settle 57 29 14
 sls=$(assigned_sls)
 # The attributes are SLtoVLMappingTable and VLArbitrationTable.
 lane_sets() { mad_count '.class != "cc" and .method == "set" and (.attribute == 23 or .attribute == 24)'; }
@@ -22,7 +22,7 @@ lab reset-mads
 before=$(sweeps)
 kill -HUP "$opensm"
 wait_for "a sweep" swept_since "$before"
-wait_for "4:2:1" shares_are 57 29 14
+shares_settle 57 29 14
 (($(lane_sets) == 0)) || fail "OpenSM wrote $(lane_sets) tables"
 
 echo "Frozen, the daemon holds up neither OpenSM nor a client; thawed, it repairs what another tool overwrote"
@@ -32,11 +32,11 @@ wait_for "OpenSM to sweep" swept_since $((before + 1))
 lab relink sw-r/30
 write_policy other.yaml 1 1 6
 IBSHARE_RUN_DIR=$scratch/other background other.log ibsim-run ibshared --policy other.yaml --state-dir other --no-plugin
-wait_for "the other tool's tables" shares_are 12.5 12.5 75
+shares_settle 12.5 12.5 75
 crash $!
 kill -CONT "$daemon"
 in_sync '.writer.drift > 0 and .fabric.host_ports == 65'
-wait_for "4:2:1" shares_are 57 29 14
+shares_settle 57 29 14
 
 echo "A cap from stock ibccconfig is found by read-back and counted"
 drift=$(jq .writer.drift status.log)
@@ -56,10 +56,10 @@ wait_for "the first Sets" some_written
 expect '.generation == 2 and .state != "in-sync"' # degraded, if that latency runs into timeouts
 crash "$daemon"
 lab latency 0ms
-wait_for "traffic" rates_match 'all(.[]; . > 5) and add > 90'
+rates_settle "traffic" 'all(.[]; . > 5) and add > 90'
 start_daemon
 in_sync '.generation == 2'
-wait_for "1:2:4" shares_are 14 29 57
+shares_settle 14 29 57
 exits 0 'generation 3' ibshare rollback --wait
 [[ $(assigned_sls) == "$sls" ]] || fail "the SLs moved from $sls to $(assigned_sls)"
 [[ $(tables "$(lid_of r20)" 1) == "$quiet_port" ]] || fail "the rollback left other tables"
@@ -69,7 +69,7 @@ stop "$opensm"
 await '.state == "waiting"'
 start_opensm
 in_sync '.generation == 3'
-wait_for "4:2:1" shares_are 57 29 14
+shares_settle 57 29 14
 
 echo "The trunk bounces"
 bounce() {
@@ -79,7 +79,7 @@ bounce() {
   wait_for "OpenSM to sweep" swept_since "$before"
   "$@"
   lab relink sw-l/39
-  wait_for "4:2:1" shares_are 57 29 14
+  shares_settle 57 29 14
 }
 bounce in_sync '.fabric.switches == 1'
 in_sync '.fabric.switches == 2'
@@ -95,7 +95,7 @@ lab reset-mads
 start_opensm 'sweep_interval 0'
 wait_for "the subnet" subnet_up
 (($(lane_sets) > 0)) || fail "OpenSM wrote no table"
-wait_for "4:2:1" shares_are 57 29 14
+shares_settle 57 29 14
 [[ $(tables "$(lid_of r20)" 1) == "$quiet_port" ]] || fail "OpenSM wrote tables of its own"
 start_daemon
 in_sync
@@ -105,19 +105,19 @@ write_policy next.yaml 1 2 4
 lab dead sw-r
 exits 1 'sw-r/[0-9]+: no reply' ibshare apply next.yaml --wait --timeout 3s
 expect '.state == "degraded" and finding("ports-unconfirmed")'
-wait_for "1:2:4" shares_are 14 29 57
+shares_settle 14 29 57
 lab alive sw-r
 in_sync '.generation == 4'
 
 echo "One MAD in five is lost"
 lab loss 20%
 exits 0 'Every port has confirmed' ibshare rollback --wait --timeout 60s
-wait_for "4:2:1" shares_are 57 29 14
+shares_settle 57 29 14
 await '.writer.timeouts > 0 and (tenant("gold").gbps // 0) > 50'
 lab loss 0%
 in_sync
 [[ $(assigned_sls) == "$sls" ]] || fail "the SLs moved from $sls to $(assigned_sls)"
 
 stop "$daemon"
-wait_for "4:2:1 after a clean stop" shares_are 57 29 14
+shares_settle 57 29 14
 stop "$opensm"

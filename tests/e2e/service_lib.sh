@@ -35,10 +35,11 @@ YAML
   lab_up scenario.yaml --bare
 }
 
-# shares_are GOLD SILVER BRONZE: in Gb/s, within 4
-shares_are() {
-  rates_match "(.gold | within($1 - 4; $1 + 4)) and (.silver | within($2 - 4; $2 + 4)) and
-               (.bronze | within($3 - 4; $3 + 4))"
+# shares_settle GOLD SILVER BRONZE: in Gb/s, within 4
+shares_settle() {
+  rates_settle "$1, $2 and $3 Gb/s" \
+    "(.gold | within($1 - 4; $1 + 4)) and (.silver | within($2 - 4; $2 + 4)) and
+     (.bronze | within($3 - 4; $3 + 4))"
 }
 
 # start_opensm [OPTION_LINE...]: as $SIM_HOST, with its files in $OSM_CACHE_DIR; its id is then in $opensm

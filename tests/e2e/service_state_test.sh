@@ -48,7 +48,7 @@ exits 1 'greedy.yaml:[0-9]+: .*120' ibshare apply greedy.yaml
 exits 2 ':3: .*weight' ibshare apply <(sed s/weight/wieght/ next.yaml)
 in_sync '.generation == 1'
 exits 0 'Every port has confirmed' ibshare apply next.yaml --wait
-wait_for "1:2:4" shares_are 14 29 57
+shares_settle 14 29 57
 exits 0 'Nothing to change' ibshare apply next.yaml
 cp greedy.yaml policy.yaml
 kill -HUP "$daemon"
@@ -123,7 +123,7 @@ stop "$opensm"
 start_opensm
 start_daemon
 in_sync '.generation == 4 and ([.findings[] | select(.id == "state-damaged")] | length) == 3'
-wait_for "4:2:1" shares_are 57 29 14
+shares_settle 57 29 14
 [[ -f state/generations/000005.json.damaged ]] || fail "the damaged file is gone"
 
 echo "Restore puts the originals back, and that lasts through restarts"
@@ -137,7 +137,7 @@ start_daemon
 await '.state == "observing" and finding("restored") and .collector.sweeps >= 2'
 (($(sets) == 0)) || fail "$(sets) Sets"
 exits 0 'generation 7' ibshare rollback --wait
-wait_for "4:2:1" shares_are 57 29 14
+shares_settle 57 29 14
 
 echo "OpenSM's own congestion control stops the writer"
 stop "$opensm"
