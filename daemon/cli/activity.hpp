@@ -1,6 +1,5 @@
 #pragma once
 
-#include <condition_variable>
 #include <mutex>
 #include <string>
 #include <thread>
@@ -12,22 +11,17 @@ namespace ibshare::cli {
 class Activity {
  public:
   explicit Activity(std::string text);
-  ~Activity();
   Activity(const Activity&) = delete;
-  Activity& operator=(const Activity&) = delete;
 
   void say(std::string text);
   // Hold this to print anything else meanwhile. The line comes back below it.
   [[nodiscard]] static std::unique_lock<std::mutex> make_room();
 
  private:
-  void show();
+  void show(const std::stop_token& ended) const;
 
-  std::mutex mutex_;
-  std::condition_variable ended_;
   std::string text_;
-  bool over_ = false;
-  std::thread thread_;
+  std::jthread thread_;
 };
 
 template <class Work>

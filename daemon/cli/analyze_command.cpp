@@ -7,7 +7,6 @@
 
 #include "cli/activity.hpp"
 #include "cli/analyze_input.hpp"
-#include "cli/offline_commands.hpp"
 #include "cli/offline_input.hpp"
 #include "cli/output.hpp"
 #include "formats/text.hpp"
@@ -34,8 +33,8 @@ struct PortAnalysis {
 };
 
 template <class T>
-nlohmann::ordered_json value_or_null(const std::optional<T>& value) {
-  return value ? nlohmann::ordered_json(*value) : nullptr;
+Json value_or_null(const std::optional<T>& value) {
+  return value ? Json(*value) : nullptr;
 }
 
 std::string time_on_wire(double nanoseconds) {
@@ -57,22 +56,21 @@ std::string describe_setup(const tables::ArbiterSetup& setup) {
                      weighted(setup.high), setup.high_limit);
 }
 
-std::string report_lanes(const AnalyzeInput& input, const PortAnalysis& analysis,
-                         nlohmann::ordered_json& json) {
+std::string report_lanes(const AnalyzeInput& input, const PortAnalysis& analysis, Json& json) {
   const bool wanted = !input.wishes.empty();
   const bool mapped = input.port.sl2vl.has_value();
   Table table({">VL", ">SHARE", ">WORST WAIT", ">DEFICIT: SHARE", ">WORST WAIT", wanted ? ">WANTED" : "",
                mapped ? "SLS" : ""});
-  json["lanes"] = nlohmann::ordered_json::array();
+  json["lanes"] = Json::array();
   for (std::size_t lane = 0; lane < tables::lane_count; ++lane) {
     if (!input.port.lanes[lane]) continue;
     const tables::LaneService& whole = analysis.whole[lane];
     const tables::LaneService& deficit = analysis.deficit[lane];
-    nlohmann::ordered_json entry{{"vl", lane},
-                                 {"share", whole.share},
-                                 {"max_wait_bytes", value_or_null(whole.max_wait_bytes)},
-                                 {"deficit_share", deficit.share},
-                                 {"deficit_max_wait_bytes", value_or_null(deficit.max_wait_bytes)}};
+    Json entry{{"vl", lane},
+               {"share", whole.share},
+               {"max_wait_bytes", value_or_null(whole.max_wait_bytes)},
+               {"deficit_share", deficit.share},
+               {"deficit_max_wait_bytes", value_or_null(deficit.max_wait_bytes)}};
     std::vector<std::size_t> sls;
     for (std::size_t sl = 0; mapped && sl < sl_count; ++sl) {
       if (analysis.lane_of(sl) == lane) sls.push_back(sl);
@@ -126,7 +124,7 @@ PathService serve_path(const Fabric& fabric, const std::vector<PortId>& path, co
 }
 
 Result<std::string> report_path(const Arguments& arguments, const PortAnalysis& first,
-                                const PortAnalysis& others, nlohmann::ordered_json& json) {
+                                const PortAnalysis& others, Json& json) {
   IBSHARE_TRY(subnet, load_subnet(arguments));
   const Fabric& fabric = subnet.fabric;
   const policy::HostIndex index(fabric, subnet.partitions);
@@ -185,7 +183,7 @@ Exit judge_wait_bounds(const AnalyzeInput& input, const PortAnalysis& analysis) 
 Result<Exit> run_analyze(const Arguments& arguments) {
   IBSHARE_TRY(input, load_analyze_input(arguments));
   const PortAnalysis analysis(input.port);
-  nlohmann::ordered_json json;
+  Json json;
   std::string text = describe_setup(input.port.setup) + "\n" + report_lanes(input, analysis, json);
   if (arguments.has("--topology")) {
     IBSHARE_TRY(path, report_path(arguments, PortAnalysis(input.first_hop), analysis, json["path"]));
@@ -194,52 +192,47 @@ Result<Exit> run_analyze(const Arguments& arguments) {
   json["vlarb_low"] = vlarb_json(input.port.setup.low);
   json["vlarb_high"] = vlarb_json(input.port.setup.high);
   json["high_limit"] = input.port.setup.high_limit;
-  json["warnings"] = nlohmann::ordered_json::array();
+  json["warnings"] = Json::array();
   for (const Error& warning : input.port.warnings) {
     warn(warning);
     json["warnings"].push_back(warning.text());
   }
-  if (arguments.json()) {
-    print_json(json);
-  } else {
-    fmt::print("{}", text);
-  }
+  print_result(arguments, json, text);
   return judge_wait_bounds(input, analysis);
 }
 
 }  // namespace
 
-Command analyze_command() {
-  return {"analyze",
-          "Show what arbitration tables give each lane, or find a table for wanted shares",
-          {{"--low", "VL:WEIGHT,...", "The low-priority table"},
-           {"--high", "VL:WEIGHT,...", "The high-priority table"},
-           {"--high-limit", "N", "0 to 255, in 4096 bytes (default 0)"},
-           {"--sl2vl", "VL,...", "The lane of each SL"},
-           {"--opensm-conf", "FILE", "Take the tables from OpenSM's options"},
-           {"--port-type", "swe|ca", "  those for switch ports (default) or adapters"},
-           {"--smpquery", "FILE", "Take them from smpquery vlarb, sl2vl and portinfo; - is standard input"},
-           {"--lid", "LID", "Read them from a live port"},
-           {"--port", "N", "  its number, on a switch"},
-           {"--ca", "NAME", "  the local adapter to ask through"},
-           {"--ca-port", "N", "  and its port"},
-           {"--m-key-file", "FILE", "  a file that holds the M_Key"},
-           {"--want", "VL:SHARE,...", "Find the table closest to these shares"},
-           {"--max-wait", "VL:BOUND,...", "  within these waits, in bytes or like 1us"},
-           {"--mtu", "BYTES", "Payload a packet (default 4096), or by lane like 0:2048,1:256"},
-           {"--busy", "VL,...", "The lanes that have traffic (default: all)"},
-           {"--lanes", "N", "The port's data lanes (OperVLs)"},
-           {"--entries", "N", "The size of the port's tables"},
-           {"--link", "TYPE", "Also show waits as times on a link like 4xEDR"},
-           {"--topology", "FILE", "Follow a path through this output of ibnetdiscover"},
-           {"--from", "HOST", "  from this host"},
-           {"--to", "HOST", "  to this one"},
-           {"--routes", "PATH", "  along these forwarding tables"},
-           {"--node-name-map", "FILE", "  with your own names for nodes"},
-           json_option},
-          run_analyze,
-          "ibshare analyze --low 0:64,1:128 --high 2:32\n  ibshare analyze --opensm-conf "
-          "/etc/opensm/opensm.conf --lanes 4\n  ibshare analyze --want 0:50,1:30,2:20"};
-}
+const Command analyze_command{
+    "analyze",
+    "Show what arbitration tables give each lane, or find a table for wanted shares",
+    {{"--low", "VL:WEIGHT,...", "The low-priority table"},
+     {"--high", "VL:WEIGHT,...", "The high-priority table"},
+     {"--high-limit", "N", "0 to 255, in 4096 bytes (default 0)"},
+     {"--sl2vl", "VL,...", "The lane of each SL"},
+     {"--opensm-conf", "FILE", "Take the tables from OpenSM's options"},
+     {"--port-type", "swe|ca", "  those for switch ports (default) or adapters"},
+     {"--smpquery", "FILE", "Take them from smpquery vlarb, sl2vl and portinfo; - is standard input"},
+     {"--lid", "LID", "Read them from a live port"},
+     {"--port", "N", "  its number, on a switch"},
+     {"--ca", "NAME", "  the local adapter to ask through"},
+     {"--ca-port", "N", "  and its port"},
+     {"--m-key-file", "FILE", "  a file that holds the M_Key"},
+     {"--want", "VL:SHARE,...", "Find the table closest to these shares"},
+     {"--max-wait", "VL:BOUND,...", "  within these waits, in bytes or like 1us"},
+     {"--mtu", "BYTES", "Payload a packet (default 4096), or by lane like 0:2048,1:256"},
+     {"--busy", "VL,...", "The lanes that have traffic (default: all)"},
+     {"--lanes", "N", "The port's data lanes (OperVLs)"},
+     {"--entries", "N", "The size of the port's tables"},
+     {"--link", "TYPE", "Also show waits as times on a link like 4xEDR"},
+     {"--topology", "FILE", "Follow a path through this output of ibnetdiscover"},
+     {"--from", "HOST", "  from this host"},
+     {"--to", "HOST", "  to this one"},
+     {"--routes", "PATH", "  along these forwarding tables"},
+     {"--node-name-map", "FILE", "  with your own names for nodes"},
+     json_option},
+    run_analyze,
+    "ibshare analyze --low 0:64,1:128 --high 2:32\n  ibshare analyze --opensm-conf "
+    "/etc/opensm/opensm.conf --lanes 4\n  ibshare analyze --want 0:50,1:30,2:20"};
 
 }  // namespace ibshare::cli

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "cli/live_port.hpp"
+#include "cli/offline_input.hpp"
 #include "formats/text.hpp"
 #include "formats/values.hpp"
 #include "mad/umad_transport.hpp"
@@ -113,7 +114,7 @@ Result<TypedPort> port_from_wishes(const Arguments& arguments, AnalyzeInput& inp
 Result<TypedPort> port_from_conf(const std::string& file, std::string_view port_type) {
   if (port_type != "swe" && port_type != "ca")
     return fail({"--port-type"}, "unknown value " + formats::quote(port_type), "write swe or ca");
-  IBSHARE_TRY(options, formats::read_opensm_options(file));
+  IBSHARE_TRY(options, formats::parse_file(formats::parse_opensm_options, file, formats::max_options_bytes));
   IBSHARE_TRY(port, formats::port_from_options(options, port_type, file));
   // OpenSM cuts its tables to each port's size, so one must be assumed.
   port.lanes = port.lanes.value_or(8);
@@ -138,8 +139,7 @@ Result<TypedPort> port_from_source(const Arguments& arguments, AnalyzeInput& inp
   if (arguments.has("--lid")) return port_from_fabric(arguments);
   if (!arguments.has("--smpquery")) return TypedPort{};
   const std::string file = arguments.text("--smpquery") == "-" ? "/dev/stdin" : arguments.text("--smpquery");
-  IBSHARE_TRY(text, formats::read_text_file(file, formats::max_options_bytes));
-  IBSHARE_TRY(port, formats::parse_smpquery(text, file));
+  IBSHARE_TRY(port, formats::parse_file(formats::parse_smpquery, file, formats::max_options_bytes));
   if (!port.high_limit && !arguments.has("--high-limit")) {
     port.warnings.push_back({{file},
                              "the high limit is not listed, and is taken as 0",
@@ -161,10 +161,8 @@ Result<tables::FittedPort> fit_with_flags(TypedPort port, const Arguments& argum
     port.sl2vl = map;
   }
   IBSHARE_TRY(high_limit, arguments.integer("--high-limit", 0, 255, port.high_limit.value_or(0)));
-  IBSHARE_TRY(lanes, arguments.integer("--lanes", 1, 15, 0));
+  IBSHARE_TRY(lanes, data_lanes(arguments, 0));
   IBSHARE_TRY(entries, arguments.integer("--entries", 1, 64, 0));
-  if (lanes != 15 && (lanes & (lanes - 1)) != 0)
-    return fail({"--lanes"}, fmt::format("no port has {} data lanes", lanes), "write 1, 2, 4, 8 or 15");
   port.high_limit = high_limit;
   if (lanes > 0) port.lanes = lanes;
   if (entries > 0) port.low_entries = port.high_entries = entries;

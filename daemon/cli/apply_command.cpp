@@ -5,16 +5,13 @@
 
 #include "cli/activity.hpp"
 #include "cli/change.hpp"
-#include "cli/live_commands.hpp"
 #include "cli/output.hpp"
 #include "policy/reader.hpp"
 
 namespace ibshare::cli {
 namespace {
 
-using Outcome = nlohmann::ordered_json;
-
-void print_generation(const Outcome& outcome) {
+void print_generation(const Json& outcome) {
   const std::uint64_t number = outcome.at("generation");
   if (outcome.at("changed")) {
     fmt::print("Stored as generation {}.\n", number);
@@ -23,14 +20,14 @@ void print_generation(const Outcome& outcome) {
   }
 }
 
-std::string stake_value(const std::string& key, const Outcome& value) {
+std::string stake_value(const std::string& key, const Json& value) {
   if (value.is_null()) return "none";
   return key.find("share") != std::string::npos ? percent(value) : fmt::format("{:g}", value.get<double>());
 }
 
-void print_tenant_change(const Outcome& change) {
-  const Outcome& before = change.at("before");
-  const Outcome& after = change.at("after");
+void print_tenant_change(const Json& change) {
+  const Json& before = change.at("before");
+  const Json& after = change.at("after");
   std::vector<std::string> parts;
   for (const auto& [key, value] : after.items()) {
     if (before.is_null() && !value.is_null() && value != 0) {
@@ -43,33 +40,25 @@ void print_tenant_change(const Outcome& change) {
   const std::string mark = after.is_null()    ? paint("-", Tone::bad)
                            : before.is_null() ? paint("+", Tone::good)
                                               : "~";
-  fmt::print("{} {}{}{}\n", mark, change.at("name").get<std::string>(), parts.empty() ? "" : ": ",
-             fmt::join(parts, ", "));
+  fmt::print("{} {}{}{}\n", mark, plain(change.at("name")), parts.empty() ? "" : ": ", listed(parts));
 }
 
-void print_dry_run(const Outcome& outcome) {
+void print_dry_run(const Json& outcome) {
   for (const std::string warning : outcome.at("warnings")) warn({{}, warning, ""});
-  for (const Outcome& change : outcome.at("tenants")) print_tenant_change(change);
+  for (const Json& change : outcome.at("tenants")) print_tenant_change(change);
   if (outcome.at("tenants").empty()) fmt::print("No tenant would change.\n");
 
   std::map<std::string, std::vector<std::string>> ports_by_parts;
-  for (const Outcome& port : outcome.at("ports")) {
+  for (const Json& port : outcome.at("ports")) {
     const std::vector<std::string> parts = port.at("parts");
-    ports_by_parts[parts.empty() ? "no answer" : fmt::format("{}", fmt::join(parts, ", "))].push_back(
-        port.at("name"));
+    ports_by_parts[parts.empty() ? "no answer" : listed(parts)].push_back(port.at("name"));
   }
   fmt::print("It would write {} with {}.\n", counted(outcome.at("ports").size(), "port"),
              counted(outcome.at("sets"), "Set"));
-  for (auto& [parts, names] : ports_by_parts) {
-    constexpr std::size_t named = 3;
-    const std::size_t count = names.size();
-    names.resize(std::min(count, named));
-    fmt::print("  {}: {}{}\n", parts, fmt::join(names, ", "),
-               count > named ? fmt::format(" and {} more", count - named) : "");
-  }
+  for (const auto& [parts, names] : ports_by_parts) fmt::print("  {}: {}\n", parts, listed(names, 3));
 }
 
-Exit dry_run(const Arguments& arguments, Outcome policy) {
+Exit dry_run(const Arguments& arguments, Json policy) {
   std::optional<Activity> activity(std::in_place, "Planning");
   const Reply started = ask("dry-run", std::move(policy));
   if (!started) return started.error();
@@ -93,74 +82,65 @@ Result<Exit> run_apply(const Arguments& arguments) {
   IBSHARE_TRY(text, formats::read_text_file(file, formats::max_yaml_bytes));
   // Here too, so that a slip is reported even when the daemon is down.
   IBSHARE_CHECK(policy::parse_policy(text, file));
-  Outcome policy{{"file", std::filesystem::absolute(file).lexically_normal()}, {"text", text}};
+  Json policy{{"file", std::filesystem::absolute(file).lexically_normal()}, {"text", text}};
   if (arguments.has("--dry-run")) return dry_run(arguments, std::move(policy));
   return make_change(arguments, "apply", std::move(policy), arguments.has("--wait"), print_generation);
 }
 
-Result<Outcome> generation_field(const Arguments& arguments) {
+Result<Json> generation_field(const Arguments& arguments) {
   IBSHARE_TRY(number, arguments.integer("N", 1, INT32_MAX, 0));
-  return arguments.has("N") ? Outcome{{"generation", number}} : Outcome();
+  return arguments.has("N") ? Json{{"generation", number}} : Json();
 }
 
-void print_history(const Outcome& history) {
+void print_history(const Json& history) {
   Table table({"", ">GENERATION", "CREATED", "BY", "CAUSE", ">TENANTS", "FILE"});
-  for (const Outcome& generation : history.at("generations")) {
+  for (const Json& generation : history.at("generations")) {
     if (generation.contains("policy")) return fmt::print("{}", generation.at("policy").get<std::string>());
-    const Outcome& sls = generation.at("sls");
-    table.add({generation.at("generation") == history.at("current") ? "*" : "",
-               generation.at("generation").dump(), local_time(generation.at("created")),
-               generation.at("user").get<std::string>(), generation.at("cause").get<std::string>(),
-               std::to_string(sls.size() - sls.count("default")), generation.at("file").get<std::string>()});
+    const Json& sls = generation.at("sls");
+    table.add({generation.at("generation") == history.at("current") ? "*" : "", generation.at("generation"),
+               local_time(generation.at("created")), generation.at("user"), generation.at("cause"),
+               std::to_string(sls.size() - sls.count("default")), generation.at("file")});
   }
   fmt::print("{}", history.at("generations").empty() ? "No generation is stored.\n" : table.text());
 }
 
 }  // namespace
 
-Command apply_command() {
-  return {"apply",
-          "Put a policy in force, as a new generation",
-          {{"FILE", "", "The policy", true},
-           {"--dry-run", "", "Show what would change, and change nothing"},
-           wait_option,
-           timeout_option,
-           json_option},
-          run_apply,
-          "ibshare apply policy.yaml --wait"};
-}
+const Command apply_command{"apply",
+                            "Put a policy in force, as a new generation",
+                            {{"FILE", "", "The policy", true},
+                             {"--dry-run", "", "Show what would change, and change nothing"},
+                             wait_option,
+                             timeout_option,
+                             json_option},
+                            run_apply,
+                            "ibshare apply policy.yaml --wait"};
 
-Command history_command() {
-  return {"history",
-          "List the stored generations, or print one's policy",
-          {{"N", "", "A generation"}, json_option},
-          [](const Arguments& arguments) -> Result<Exit> {
-            IBSHARE_TRY(fields, generation_field(arguments));
-            return ask_and_print(arguments, "history", fields, print_history);
-          },
-          "diff <(ibshare history 3) <(ibshare history 4)"};
-}
+const Command history_command{"history",
+                              "List the stored generations, or print one's policy",
+                              {{"N", "", "A generation"}, json_option},
+                              [](const Arguments& arguments) -> Result<Exit> {
+                                IBSHARE_TRY(fields, generation_field(arguments));
+                                return ask_and_print(arguments, "history", fields, print_history);
+                              },
+                              "diff <(ibshare history 3) <(ibshare history 4)"};
 
-Command rollback_command() {
-  return {"rollback",
-          "Put an earlier generation's policy in force again",
-          {{"N", "", "The generation (default: the one before the current)"},
-           wait_option,
-           timeout_option,
-           json_option},
-          [](const Arguments& arguments) -> Result<Exit> {
-            IBSHARE_TRY(fields, generation_field(arguments));
-            return make_change(arguments, "rollback", fields, arguments.has("--wait"), print_generation);
-          }};
-}
+const Command rollback_command{"rollback",
+                               "Put an earlier generation's policy in force again",
+                               {{"N", "", "The generation (default: the one before the current)"},
+                                wait_option,
+                                timeout_option,
+                                json_option},
+                               [](const Arguments& arguments) -> Result<Exit> {
+                                 IBSHARE_TRY(fields, generation_field(arguments));
+                                 return make_change(arguments, "rollback", fields, arguments.has("--wait"),
+                                                    print_generation);
+                               }};
 
-Command restore_command() {
-  return {"restore",
-          "Put back what the ports held before IBShare, and stop managing",
-          {{"--wait", "", "Accepted for symmetry: restore always waits"}, timeout_option, json_option},
-          [](const Arguments& arguments) {
-            return make_change(arguments, "restore", {}, true, print_generation);
-          }};
-}
+const Command restore_command{
+    "restore",
+    "Put back what the ports held before IBShare, and stop managing",
+    {{"--wait", "", "Accepted for symmetry: restore always waits"}, timeout_option, json_option},
+    [](const Arguments& arguments) { return make_change(arguments, "restore", {}, true, print_generation); }};
 
 }  // namespace ibshare::cli

@@ -2,7 +2,6 @@
 
 #include <nlohmann/json.hpp>
 
-#include "cli/offline_commands.hpp"
 #include "cli/output.hpp"
 #include "cli/plan_summary.hpp"
 #include "policy/reader.hpp"
@@ -15,15 +14,14 @@ Result<Exit> check_alone(const Arguments& arguments) {
     if (arguments.has(option.name)) return fail({option.name}, "this needs a fabric", "give --topology too");
   }
   IBSHARE_TRY(policy, policy::read_policy(arguments.text("FILE")));
-  nlohmann::ordered_json json{{"ok", true},
-                              {"tenants", nlohmann::ordered_json::array()},
-                              {"warnings", nlohmann::ordered_json::array()}};
+  Json json{{"ok", true}, {"tenants", Json::array()}, {"warnings", Json::array()}};
   Table table({"TENANT", ">WEIGHT", "GUARANTEE", "CAP", ">MEMBERS"});
   double promised = 0;
   for (const TenantId id : tenants_to_show(policy)) {
     const policy::Tenant& tenant = policy.tenants[id];
     promised += tenant.parent ? 0 : tenant.min_share;
-    table.add({tenant.name, fmt::format("{:g}", tenant.weight), describe_guarantee(tenant),
+    table.add({tenant.name, fmt::format("{:g}", tenant.weight),
+               guarantee_text(tenant.min_share, tenant.min_gbps, tenant.min_per_port),
                tenant.max_per_port ? fmt::format("{:g} Gb/s a port", *tenant.max_per_port) : "-",
                std::to_string(tenant.members.size())});
     json["tenants"].push_back(
@@ -32,8 +30,7 @@ Result<Exit> check_alone(const Arguments& arguments) {
          {"min_share", tenant.min_share},
          {"min_gbps", tenant.min_gbps},
          {"min_per_port_gbps", tenant.min_per_port},
-         {"max_per_port_gbps",
-          tenant.max_per_port ? nlohmann::ordered_json(*tenant.max_per_port) : nullptr}});
+         {"max_per_port_gbps", tenant.max_per_port ? Json(*tenant.max_per_port) : nullptr}});
   }
   if (promised > 1 + 1e-9) {
     const Error warning{
@@ -43,14 +40,10 @@ Result<Exit> check_alone(const Arguments& arguments) {
     warn(warning);
     json["warnings"].push_back(warning.text());
   }
-  if (arguments.json()) {
-    print_json(json);
-  } else {
-    fmt::print(
-        "{}\nThe policy is well formed. Give --topology to match its members and see if its guarantees "
-        "fit.\n",
-        table.text());
-  }
+  print_result(arguments, json,
+               table.text() +
+                   "\nThe policy is well formed. Give --topology to match its members and see if its "
+                   "guarantees fit.\n");
   return Exit::fine;
 }
 
@@ -70,11 +63,9 @@ Result<Exit> run_check(const Arguments& arguments) {
 
 }  // namespace
 
-Command check_command() {
-  return {"check", "Check a policy, and with a topology whether its guarantees fit",
-          std::vector<Option>{{"FILE", "", "The policy", true}} + planning_options(false) +
-              std::vector{json_option},
-          run_check, "ibshare check policy.yaml --topology fabric.topo"};
-}
+const Command check_command{
+    "check", "Check a policy, and with a topology whether its guarantees fit",
+    Options{{"FILE", "", "The policy", true}} + planning_options(false) + Options{json_option}, run_check,
+    "ibshare check policy.yaml --topology fabric.topo"};
 
 }  // namespace ibshare::cli

@@ -52,7 +52,6 @@ Result<std::string> exchange_line(std::string request, Duration patience) {
 }  // namespace
 
 Reply ask(const std::string& command, nlohmann::ordered_json fields) {
-  using Json = nlohmann::ordered_json;
   const auto failed = [](const Error& error, Exit code) { return tl::unexpected(complain(error, code)); };
   const auto patience = reply_patience();
   if (!patience) return failed(patience.error(), Exit::bad_input);

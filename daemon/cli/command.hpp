@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/result.hpp"
+#include "formats/values.hpp"
 
 // A command describes its options as data, so that only main.cpp needs the argument parser.
 namespace ibshare::cli {
@@ -20,6 +21,13 @@ struct Option {
   bool required = false;
   bool repeats = false;
 };
+
+using Options = std::vector<Option>;
+
+inline Options operator+(Options first, const Options& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
 
 inline const Option json_option{"--json", "", "Print JSON"};
 
@@ -43,25 +51,27 @@ class Arguments {
     if (!value && value.error().where.file.empty()) value.error().where.file = name;
     return value;
   }
-  [[nodiscard]] Result<int> integer(const std::string& name, int least, int most, int fallback) const;
+  [[nodiscard]] Result<int> integer(const std::string& name, int least, int most, int fallback) const {
+    if (!has(name)) return fallback;
+    return as(name, [&](std::string_view typed) { return formats::parse_integer(typed, least, most); });
+  }
 };
 
 struct Command {
   std::string name;
   std::string summary;
-  std::vector<Option> options;
+  Options options;
   // An error is printed, and exits with Exit::bad_input. For another code, return complain(error, code).
   std::function<Result<Exit>(const Arguments&)> run;
   std::string example;               // the end of its help
   std::vector<Command> subcommands;  // in place of `run`
 };
 
-// Those that work from files, and those that talk to the daemon.
-std::vector<Command> offline_commands();
-std::vector<Command> live_commands();
-
-// To standard error.
-Exit complain(const Error& error, Exit code);
-void warn(const Error& warning);
+// Those that talk to the daemon, and those that work from files.
+extern const Command status_command, top_command, congestion_command, explain_command, diagnose_command,
+    metrics_command, report_command, env_command, apply_command, history_command, rollback_command,
+    restore_command, tenant_command;
+extern const Command check_command, plan_command, analyze_command, export_command, fat_tree_command,
+    routes_command;
 
 }  // namespace ibshare::cli

@@ -4,41 +4,30 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/client.hpp"
-#include "cli/live_commands.hpp"
 #include "cli/output.hpp"
 #include "insight/names.hpp"
 
 namespace ibshare::cli {
 namespace {
 
-using Told = nlohmann::ordered_json;
-
 const Option all_option{"--all", "", "Do not cut long lists short"};
 constexpr std::size_t most_of_a_kind = 10;
 
-std::string plain_text(const Told& text) { return paint(text.get<std::string>(), Tone::plain); }
-
-Cell rate_cell(const Told& gbps) {
-  return gbps.is_null() ? Cell("-", Tone::faint) : fmt::format("{:.1f}", gbps.get<double>());
-}
-
-Cell fraction_cell(const Told& share) { return share.is_null() ? Cell("-", Tone::faint) : percent(share); }
-
-void print_finding(const Told& finding) {
-  const Told& severity = finding.at("severity");
+void print_finding(const Json& finding) {
+  const Json& severity = finding.at("severity");
   const std::string mark = severity == "error"     ? paint("-E-", Tone::bad)
                            : severity == "warning" ? paint("-W-", Tone::caution)
                                                    : "-I-";
-  fmt::print("{} {}\n", mark, plain_text(finding.at("what")));
+  fmt::print("{} {}\n", mark, plain(finding.at("what")));
   const std::string remedy = finding.at("remedy");
   if (!remedy.empty()) fmt::print("    {} {}\n", paint("To do:", Tone::strong), paint(remedy, Tone::plain));
 }
 
-void print_stage(const Told& stage, const Told& findings, bool all) {
+void print_stage(const Json& stage, const Json& findings, bool all) {
   fmt::print("{}\n{}\n", paint(std::string(45, '-'), Tone::faint),
-             paint(stage.at("title").get<std::string>(), Tone::strong));
+             paint(plain(stage.at("title")), Tone::strong));
   std::map<std::string, std::size_t> counts;
-  for (const Told& finding : findings) {
+  for (const Json& finding : findings) {
     if (finding.at("stage") != stage.at("id")) continue;
     if (++counts[finding.at("id")] <= most_of_a_kind || all) print_finding(finding);
   }
@@ -49,13 +38,13 @@ void print_stage(const Told& stage, const Told& findings, bool all) {
   }
 }
 
-void print_diagnosis(const Told& diagnosis, bool all) {
+void print_diagnosis(const Json& diagnosis, bool all) {
   Table summary({"-I- Stage", ">Warnings", ">Errors"});
-  for (const Told& stage : diagnosis.at("stages")) {
+  for (const Json& stage : diagnosis.at("stages")) {
     print_stage(stage, diagnosis.at("findings"), all);
-    summary.add({"-I- " + stage.at("title").get<std::string>(),
-                 {stage.at("warnings").dump(), stage.at("warnings") > 0 ? Tone::caution : Tone::plain},
-                 {stage.at("errors").dump(), stage.at("errors") > 0 ? Tone::bad : Tone::plain}});
+    summary.add({"-I- " + plain(stage.at("title")),
+                 Cell(stage.at("warnings"), stage.at("warnings") > 0 ? Tone::caution : Tone::plain),
+                 Cell(stage.at("errors"), stage.at("errors") > 0 ? Tone::bad : Tone::plain)});
   }
   fmt::print("{}\n{}\n{}", paint(std::string(45, '-'), Tone::faint), paint("Summary", Tone::strong),
              summary.text());
@@ -64,35 +53,30 @@ void print_diagnosis(const Told& diagnosis, bool all) {
 Result<Exit> run_diagnose(const Arguments& arguments) {
   const Reply reply = ask("diagnose", {});
   if (!reply) return reply.error();
-  if (arguments.json()) {
-    print_json(*reply);
-  } else {
-    print_diagnosis(*reply, arguments.has("--all"));
-  }
+  arguments.json() ? print_json(*reply) : print_diagnosis(*reply, arguments.has("--all"));
   return reply->at("errors") > 0 ? Exit::no : Exit::fine;
 }
 
-std::string root_text(const Told& tree) {
-  const Told& root = tree.at("root");
-  return fmt::format("{} -> {} ({}), {:.1f} of {:.4g} Gb/s", plain_text(root.at("name")),
-                     plain_text(root.at("behind").at("name")), plain_text(tree.at("kind")),
+std::string root_text(const Json& tree) {
+  const Json& root = tree.at("root");
+  return fmt::format("{} -> {} ({}), {:.1f} of {:.4g} Gb/s", plain(root.at("name")),
+                     plain(root.at("behind").at("name")), plain(tree.at("kind")),
                      tree.at("gbps").get<double>(), root.at("capacity_gbps").get<double>());
 }
 
 // `subject` is always among the rows.
-void print_tenants_on_root(const Told& tree, bool all, const Told& subject = {}) {
-  std::vector<Told> tenants = tree.at("tenants");
+void print_tenants_on_root(const Json& tree, bool all, const Json& subject = {}) {
+  std::vector<Json> tenants = tree.at("tenants");
   std::ranges::stable_sort(tenants, std::greater{},
-                           [](const Told& tenant) { return tenant.at("gbps").get<double>(); });
+                           [](const Json& tenant) { return tenant.at("gbps").get<double>(); });
   Table table({"  TENANT", ">VL", ">WEIGHT", ">GUARANTEE", ">FAIR", ">Gb/s", ""});
   std::size_t shown = 0;
-  for (const Told& tenant : tenants) {
+  for (const Json& tenant : tenants) {
     if (shown >= most_of_a_kind && !all && tenant.at("name") != subject) continue;
     ++shown;
-    table.add({"  " + tenant.at("name").get<std::string>(),
-               tenant.at("vl").is_null() ? "-" : tenant.at("vl").dump(),
+    table.add({"  " + plain(tenant.at("name")), tenant.at("vl"),
                fmt::format("{:g}", tenant.at("weight").get<double>()),
-               rate_cell(tenant.at("guarantee_gbps") > 0 ? tenant.at("guarantee_gbps") : Told()),
+               rate_cell(tenant.at("guarantee_gbps") > 0 ? tenant.at("guarantee_gbps") : Json()),
                rate_cell(tenant.at("fair_gbps")), rate_cell(tenant.at("gbps")),
                tenant.at("wants_more") ? "wants more" : ""});
   }
@@ -102,34 +86,34 @@ void print_tenants_on_root(const Told& tree, bool all, const Told& subject = {})
 
 std::string list_text(const std::vector<std::string>& names, bool all) {
   if (names.empty()) return "none";
-  return all ? paint(fmt::format("{}", fmt::join(names, ", ")), Tone::plain) : insight::some_of(names);
+  return all ? printable(listed(names)) : insight::some_of(names);
 }
 
-void print_trees(const Told& reply, bool all) {
-  const Told& trees = reply.at("trees");
+void print_trees(const Json& reply, bool all) {
+  const Json& trees = reply.at("trees");
   if (trees.empty()) fmt::print("No link is contended.\n");
   std::size_t number = 0;
-  for (const Told& tree : trees) {
+  for (const Json& tree : trees) {
     if (number == most_of_a_kind && !all) {
       return fmt::print("\n{}; --all lists them.\n", counted(trees.size() - number, "more tree"));
     }
     if (number++ > 0) fmt::print("\n");
     std::vector<std::string> branches;
-    for (const Told& branch : tree.at("branches")) branches.push_back(branch.at("name"));
+    for (const Json& branch : tree.at("branches")) branches.push_back(branch.at("name"));
     fmt::print("{}      {}\nBranches  {}\nCauses    {}\nVictims   {}\n", paint("Root", Tone::strong),
                root_text(tree), list_text(branches, all), list_text(tree.at("causes"), all),
                list_text(tree.at("victims"), all));
     print_tenants_on_root(tree, all);
-    for (const Told& finding : tree.at("findings")) {
+    for (const Json& finding : tree.at("findings")) {
       if (finding.at("severity") != "note") print_finding(finding);
     }
   }
 }
 
 // "2x255+64 (56.3%)": the lane's entries in the low table, and their share of a round.
-std::string entries_text(const Told& hop) {
+std::string entries_text(const Json& hop) {
   std::map<int, int, std::greater<>> counts;
-  for (const Told& entry : hop.at("vlarb_low")) {
+  for (const Json& entry : hop.at("vlarb_low")) {
     if (entry.at(0) == hop.at("vl")) ++counts[entry.at(1)];
   }
   if (counts.empty()) return "-";
@@ -141,34 +125,31 @@ std::string entries_text(const Told& hop) {
   return fmt::format("{} ({:.0f}%)", fmt::join(parts, "+"), hop.at("lane_share").get<double>() * 100);
 }
 
-std::string cc_text(const Told& cc) {
+std::string cc_text(const Json& cc) {
   if (cc.is_null()) return "-";
   if (cc.contains("threshold")) return fmt::format("marks 1/{}", cc.at("marking_rate").get<int>() + 1);
   return fmt::format("{:.0f}us +{}{}", cc.at("timer_us").get<double>(), cc.at("increase").dump(),
                      cc.at("min_index") > 0 ? " min " + cc.at("min_index").dump() : "");
 }
 
-void print_path(const Told& path) {
+void print_path(const Json& path) {
   const std::vector<std::string> partitions = path.at("partitions");
   // Only a switch that marks packets logs who sends to whom.
-  const bool logged = std::ranges::any_of(path.at("hops"), [](const Told& hop) {
+  const bool logged = std::ranges::any_of(path.at("hops"), [](const Json& hop) {
     return hop.at("contended") == true && hop.at("cc").contains("threshold");
   });
-  fmt::print("Path    {} to {}{}{}\n\n", plain_text(path.at("from").at("name")),
-             plain_text(path.at("to").at("name")),
+  fmt::print("Path    {} to {}{}{}\n\n", plain(path.at("from").at("name")), plain(path.at("to").at("name")),
              partitions.empty() ? "" : ", in partition " + insight::some_of(partitions),
              !path.at("in_use") ? " (no traffic seen on it)"
              : logged           ? ""
                                 : " (inferred from counters)");
   Table table({"  HOP", "LINK", ">VL", "ENTRIES", "CC", ">ASKED", ">PROGRAMMED", ">MEASURED", ">LOAD", ""});
-  for (const Told& hop : path.at("hops")) {
-    const Told& load = hop.at("load_gbps");
-    table.add({"  " + hop.at("name").get<std::string>(), hop.at("link").get<std::string>(),
-               hop.at("vl").is_null() ? "-" : hop.at("vl").dump(), entries_text(hop), cc_text(hop.at("cc")),
-               fraction_cell(hop.at("share_asked")), fraction_cell(hop.at("share_programmed")),
-               fraction_cell(hop.at("share_measured")),
-               fraction_cell(
-                   load.is_null() ? load : Told(load.get<double>() / hop.at("capacity_gbps").get<double>())),
+  for (const Json& hop : path.at("hops")) {
+    Json load = hop.at("load_gbps");
+    if (!load.is_null()) load = load.get<double>() / hop.at("capacity_gbps").get<double>();
+    table.add({"  " + plain(hop.at("name")), hop.at("link"), hop.at("vl"), entries_text(hop),
+               cc_text(hop.at("cc")), share_cell(hop.at("share_asked")),
+               share_cell(hop.at("share_programmed")), share_cell(hop.at("share_measured")), share_cell(load),
                hop.at("contended") ? Cell("contended", Tone::caution)
                : hop.at("waiting") ? "waits"
                                    : ""});
@@ -176,61 +157,56 @@ void print_path(const Told& path) {
   fmt::print("{}", table.text());
 }
 
-void print_explanation(const Told& told, bool all) {
+void print_explanation(const Json& told, bool all) {
   const double guarantee = told.at("guarantee_gbps");
-  fmt::print("Tenant  {}: SL {}, weight {:g}, {}{}{}\n",
-             paint(told.at("tenant").get<std::string>(), Tone::strong), told.at("sl").dump(),
-             told.at("weight").get<double>(),
+  fmt::print("Tenant  {}: SL {}, weight {:g}, {}{}{}\n", paint(plain(told.at("tenant")), Tone::strong),
+             told.at("sl").dump(), told.at("weight").get<double>(),
              guarantee > 0 ? fmt::format("guaranteed {:.1f} Gb/s, ", guarantee) : "",
              counted(told.at("ports"), "port"),
              told.at("gbps").is_null() ? "" : ", sending " + rate_cell(told.at("gbps")).text + " Gb/s");
-  fmt::print("Held by {}: {}\n", plain_text(told.at("enforcement")), plain_text(told.at("reason")));
+  fmt::print("Held by {}: {}\n", plain(told.at("enforcement")), plain(told.at("reason")));
   if (!told.at("path").is_null()) print_path(told.at("path"));
-  if (const Told& tree = told.at("bottleneck"); !tree.is_null()) {
+  if (const Json& tree = told.at("bottleneck"); !tree.is_null()) {
     fmt::print("\n{} {}\n", paint("Bottleneck", Tone::strong), root_text(tree));
     print_tenants_on_root(tree, all, told.at("tenant"));
   }
   fmt::print("\n");
-  for (const Told& finding : told.at("findings")) print_finding(finding);
+  for (const Json& finding : told.at("findings")) print_finding(finding);
 }
 
 Result<Exit> run_explain(const Arguments& arguments) {
-  Told fields{{"tenant", arguments.text("TENANT")}};
+  Json fields{{"tenant", arguments.text("TENANT")}};
   if (arguments.has("--from")) fields["from"] = arguments.text("--from");
   if (arguments.has("--to")) fields["to"] = arguments.text("--to");
   return ask_and_print(arguments, "explain", std::move(fields),
-                       [&](const Told& told) { print_explanation(told, arguments.has("--all")); });
+                       [&](const Json& told) { print_explanation(told, arguments.has("--all")); });
 }
 
 }  // namespace
 
-Command diagnose_command() {
-  return {"diagnose",
-          "Check everything from the subnet manager to congestion; exit 1 on errors",
-          {all_option, json_option},
-          run_diagnose};
-}
+const Command diagnose_command{"diagnose",
+                               "Check everything from the subnet manager to congestion; exit 1 on errors",
+                               {all_option, json_option},
+                               run_diagnose};
 
-Command explain_command() {
-  return {"explain",
-          "Show why a tenant gets the rate that it does, hop by hop",
-          {{"TENANT", "", "The tenant; a nested one is PARENT/NAME", true},
-           {"--from", "HOST", "The sender: HOST, HOST/ADAPTER or a GUID (default: one that is held back)"},
-           {"--to", "HOST", "The receiver (default: where that sender's traffic goes)"},
-           all_option,
-           json_option},
-          run_explain,
-          "ibshare explain training --from gpu001 --to gpu128"};
-}
+const Command explain_command{
+    "explain",
+    "Show why a tenant gets the rate that it does, hop by hop",
+    {{"TENANT", "", "The tenant; a nested one is PARENT/NAME", true},
+     {"--from", "HOST", "The sender: HOST, HOST/ADAPTER or a GUID (default: one that is held back)"},
+     {"--to", "HOST", "The receiver (default: where that sender's traffic goes)"},
+     all_option,
+     json_option},
+    run_explain,
+    "ibshare explain training --from gpu001 --to gpu128"};
 
-Command congestion_command() {
-  return {"congestion",
-          "Show each congestion tree: its root, branches, causes and victims",
-          {all_option, json_option},
-          [](const Arguments& arguments) {
-            return ask_and_print(arguments, "congestion", {},
-                                 [&](const Told& reply) { print_trees(reply, arguments.has("--all")); });
-          }};
-}
+const Command congestion_command{"congestion",
+                                 "Show each congestion tree: its root, branches, causes and victims",
+                                 {all_option, json_option},
+                                 [](const Arguments& arguments) {
+                                   return ask_and_print(arguments, "congestion", {}, [&](const Json& reply) {
+                                     print_trees(reply, arguments.has("--all"));
+                                   });
+                                 }};
 
 }  // namespace ibshare::cli

@@ -4,7 +4,6 @@
 #include <limits>
 #include <nlohmann/json.hpp>
 
-#include "cli/offline_commands.hpp"
 #include "cli/offline_input.hpp"
 #include "cli/output.hpp"
 #include "formats/port_tables.hpp"
@@ -118,9 +117,9 @@ Result<Exit> run_export(const Arguments& arguments) {
   IBSHARE_CHECK(formats::write_file_atomically(policy_file, formats::format_qos_policy(qos_groups(offline))));
   IBSHARE_CHECK(formats::write_file_atomically(options_file, options));
 
-  nlohmann::ordered_json json{{"options_file", options_file.string()},
-                              {"qos_policy_file", policy_file.string()},
-                              {"tenants", nlohmann::ordered_json::array()}};
+  Json json{{"options_file", options_file.string()},
+            {"qos_policy_file", policy_file.string()},
+            {"tenants", Json::array()}};
   Table table({"TENANT", ">SL", ">LANE", ">ASKED", ">GETS", ""});
   for (const plan::Claim& claim : link.claims) {
     const std::string& name = offline.policy.tenants[claim.tenant].name;
@@ -137,25 +136,20 @@ Result<Exit> run_export(const Arguments& arguments) {
                                {"share_asked", claim.asked},
                                {"share_programmed", claim.programmed}});
   }
-  if (arguments.json()) {
-    print_json(json);
-  } else {
-    fmt::print("{}\nShares are of a link on which every tenant is busy. Wrote\n  {}\n  {}\n", table.text(),
-               printable(options_file.string()), printable(policy_file.string()));
-  }
+  print_result(arguments, json,
+               fmt::format("{}\nShares are of a link on which every tenant is busy. Wrote\n  {}\n  {}\n",
+                           table.text(), printable(options_file.string()), printable(policy_file.string())));
   return Exit::fine;
 }
 
 }  // namespace
 
-Command export_command() {
-  return {"export", "Write OpenSM's QoS options and a qos-policy.conf for a policy",
-          std::vector<Option>{{"--policy", "FILE", "The policy", true},
-                              {"--output", "DIR", "Where to write qos-policy.conf and opensm-qos.conf", true},
-                              {"--opensm-conf", "FILE",
-                               "Write DIR/opensm.conf instead: this file with the QoS options set"}} +
-              planning_options(true) + std::vector{json_option},
-          run_export, "ibshare export --topology fabric.topo --policy policy.yaml --output qos"};
-}
+const Command export_command{
+    "export", "Write OpenSM's QoS options and a qos-policy.conf for a policy",
+    Options{{"--policy", "FILE", "The policy", true},
+            {"--output", "DIR", "Where to write qos-policy.conf and opensm-qos.conf", true},
+            {"--opensm-conf", "FILE", "Write DIR/opensm.conf instead: this file with the QoS options set"}} +
+        planning_options(true) + Options{json_option},
+    run_export, "ibshare export --topology fabric.topo --policy policy.yaml --output qos"};
 
 }  // namespace ibshare::cli

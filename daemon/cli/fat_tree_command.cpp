@@ -1,6 +1,5 @@
 #include <fmt/core.h>
 
-#include "cli/offline_commands.hpp"
 #include "cli/output.hpp"
 #include "formats/text.hpp"
 #include "formats/topology_file.hpp"
@@ -46,17 +45,16 @@ Result<Exit> run_fat_tree(const Arguments& arguments) {
 
 }  // namespace
 
-Command fat_tree_command() {
-  return {"fat-tree",
-          "Write a fat tree in ibnetdiscover's format",
-          {{"--levels", "2|3", "Levels of switches (default 2)"},
-           {"--radix", "N", "Ports a switch (default 36)"},
-           {"--taper", "DOWN:UP", "A leaf's host ports to its uplinks (default 1:1, non-blocking)"},
-           {"--hosts", "N", "Hosts (default: as many as fit)"},
-           {"--link", "TYPE", "Width and speed of every cable (default 4xEDR)"},
-           {"--output", "FILE", "Write here, not to standard output"}},
-          run_fat_tree,
-          "ibshare fat-tree --levels 3 --radix 24 --taper 3:1 --output tree.topo"};
-}
+const Command fat_tree_command{
+    "fat-tree",
+    "Write a fat tree in ibnetdiscover's format",
+    {{"--levels", "2|3", "Levels of switches (default 2)"},
+     {"--radix", "N", "Ports a switch (default 36)"},
+     {"--taper", "DOWN:UP", "A leaf's host ports to its uplinks (default 1:1, non-blocking)"},
+     {"--hosts", "N", "Hosts (default: as many as fit)"},
+     {"--link", "TYPE", "Width and speed of every cable (default 4xEDR)"},
+     {"--output", "FILE", "Write here, not to standard output"}},
+    run_fat_tree,
+    "ibshare fat-tree --levels 3 --radix 24 --taper 3:1 --output tree.topo"};
 
 }  // namespace ibshare::cli

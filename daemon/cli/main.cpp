@@ -2,7 +2,7 @@
 
 #include <CLI/CLI.hpp>
 
-#include "cli/command.hpp"
+#include "cli/output.hpp"
 #include "formats/text.hpp"
 
 namespace ibshare::cli {
@@ -60,11 +60,15 @@ Exit run_program(int argc, char** argv) {
   app.set_version_flag("--version", "ibshare " IBSHARE_VERSION);
   app.require_subcommand(1, 1);
   app.footer("Exit codes: 0 fine; 1 the answer is no; 2 wrong usage or bad input; 3 daemon unreachable.");
-  std::vector<Command> commands = live_commands();
+  std::vector<Command> commands{status_command,   top_command,     congestion_command, explain_command,
+                                diagnose_command, metrics_command, report_command,     env_command,
+                                apply_command,    history_command, rollback_command,   restore_command,
+                                tenant_command};
   for (const Command& command : commands) declare(app, command, "With the daemon");
-  for (Command& command : offline_commands()) {
+  for (const Command& command :
+       {check_command, plan_command, analyze_command, export_command, fat_tree_command, routes_command}) {
     declare(app, command, "From files");
-    commands.push_back(std::move(command));
+    commands.push_back(command);
   }
   if (argc < 2) {
     fmt::print(stderr, "{}", app.help());

@@ -9,7 +9,6 @@
 #include <thread>
 
 #include "cli/client.hpp"
-#include "cli/live_commands.hpp"
 #include "cli/output.hpp"
 #include "formats/file.hpp"
 #include "formats/text.hpp"
@@ -18,8 +17,6 @@
 
 namespace ibshare::cli {
 namespace {
-
-using Frame = nlohmann::ordered_json;
 
 struct Window {
   std::size_t columns = 100;
@@ -55,6 +52,7 @@ std::string clip_line(std::string_view line, std::size_t columns) {
 
 // The middle goes, since the end of a name holds the job or port number.
 std::string abridged(const std::string& name, std::size_t columns) {
+  columns = std::max<std::size_t>(8, columns);
   std::string head = clip_line(name, columns);
   if (head.size() == name.size()) return head;
   std::size_t tail = name.size() - columns / 2;
@@ -76,60 +74,49 @@ Tone condition_tone(const std::string& condition) {
   return condition == "idle" || condition == "unknown" ? Tone::faint : Tone::good;
 }
 
-std::string top_tenants_text(const Frame& tenants, const Window& window, std::size_t rows) {
+std::string top_tenants_text(const Json& tenants, const Window& window, std::size_t rows) {
   double scale = 1;
-  for (const Frame& tenant : tenants) {
+  for (const Json& tenant : tenants) {
     if (!tenant.at("gbps").is_null()) scale = std::max<double>(scale, tenant.at("gbps"));
     scale = std::max<double>(scale, tenant.at("guarantee_gbps"));
   }
-  std::vector<std::string> headings{"TENANT", ">Gb/s", ">MIN"};
-  if (window.has_bars()) headings.emplace_back("");
-  headings.emplace_back("STATE");
-  if (window.wide()) headings.emplace_back("BOTTLENECK");
-  Table table(headings);
+  Table table({"TENANT", ">Gb/s", ">MIN", "", "STATE", "BOTTLENECK"});
+  if (!window.has_bars()) table.hide(3);
+  if (!window.wide()) table.hide(5);
   for (std::size_t i = 0; i < std::min(rows, tenants.size()); ++i) {
-    const Frame& tenant = tenants[i];
+    const Json& tenant = tenants[i];
     const std::string condition = tenant.at("condition");
     const double gbps = tenant.at("gbps").is_null() ? 0 : tenant.at("gbps").get<double>();
     const double guarantee = tenant.at("guarantee_gbps");
-    std::vector<Cell> row{abridged(printable(tenant.at("name").get<std::string>()),
-                                   std::max<std::size_t>(8, window.columns / 4)),
-                          tenant.at("gbps").is_null() ? "-" : fmt::format("{:.1f}", gbps),
-                          guarantee > 0 ? fmt::format("{:.1f}", guarantee) : "-"};
-    if (window.has_bars())
-      row.emplace_back(bar_text(gbps / scale, guarantee / scale), condition_tone(condition));
-    row.emplace_back(condition, condition_tone(condition));
-    if (window.wide() && !tenant.at("bottleneck").is_null()) {
-      row.emplace_back(tenant.at("bottleneck").at("name").get<std::string>());
-    }
-    table.add(std::move(row));
+    const Json& bottleneck = tenant.at("bottleneck");
+    const Tone tone = condition_tone(condition);
+    table.add({abridged(plain(tenant.at("name")), window.columns / 4), rate_cell(tenant.at("gbps")).text,
+               guarantee > 0 ? fmt::format("{:.1f}", guarantee) : "-",
+               Cell(bar_text(gbps / scale, guarantee / scale), tone), Cell(condition, tone),
+               bottleneck.is_null() ? "" : plain(bottleneck.at("name"))});
   }
   return table.text() + (tenants.size() > rows ? fmt::format("and {} more\n", tenants.size() - rows) : "");
 }
 
-std::string top_links_text(const Frame& links, const Window& window, std::size_t rows) {
-  std::vector<std::string> headings{"LINK", ">Gb/s", ">LOAD"};
-  if (window.has_bars()) headings.emplace_back("");
-  if (window.wide()) headings.emplace_back("CONTENDED BY");
-  Table table(headings);
+std::string top_links_text(const Json& links, const Window& window, std::size_t rows) {
+  Table table({"LINK", ">Gb/s", ">LOAD", "", "CONTENDED BY"});
+  if (!window.has_bars()) table.hide(3);
+  if (!window.wide()) table.hide(4);
   for (std::size_t i = 0; i < std::min(rows, links.size()); ++i) {
-    const Frame& link = links[i];
+    const Json& link = links[i];
     std::string name = link.at("name");
     if (window.wide()) name += " -> " + link.at("behind").at("name").get<std::string>();
     const double utilization = link.at("utilization");
     const Tone tone = link.at("kind").is_null() ? Tone::good : Tone::caution;
-    std::vector<Cell> row{abridged(name, std::max<std::size_t>(8, window.columns * 2 / 5)),
-                          fmt::format("{:.1f}", link.at("gbps").get<double>()),
-                          fmt::format("{:.0f}%", utilization * 100)};
-    if (window.has_bars()) row.emplace_back(bar_text(utilization), tone);
-    if (window.wide()) row.emplace_back(insight::some_of(link.at("causes").get<std::vector<std::string>>()));
-    table.add(std::move(row));
+    table.add({abridged(name, window.columns * 2 / 5), rate_cell(link.at("gbps")),
+               fmt::format("{:.0f}%", utilization * 100), Cell(bar_text(utilization), tone),
+               insight::some_of(link.at("causes").get<std::vector<std::string>>())});
   }
   return table.text();
 }
 
 // In place, it draws over the last frame, and leaves the window's last row for the cursor.
-void draw_frame(const Frame& frame, bool in_place) {
+void draw_frame(const Json& frame, bool in_place) {
   constexpr std::size_t other_rows = 7;
   const Window window = measure_window();
   const std::size_t height = in_place ? window.rows : SIZE_MAX;
@@ -155,17 +142,16 @@ void draw_frame(const Frame& frame, bool in_place) {
 
 // It never changes the terminal's modes, so that it can be killed at any moment.
 Result<Exit> run_top(const Arguments& arguments) {
-  const char* terminal = std::getenv("TERM");
   const bool live = isatty(STDOUT_FILENO) != 0 && !arguments.json();
   const bool endless = live || arguments.has("--interval");
   IBSHARE_TRY(count, arguments.integer("--count", 1, INT_MAX, endless ? INT_MAX : 1));
   IBSHARE_TRY(interval, arguments.as("--interval", formats::parse_duration, "1s"));
   if (interval < std::chrono::milliseconds(100))
     return fail({"--interval"}, "too short", "give 100ms or more");
-  const bool in_place = live && count > 1 && terminal != nullptr && std::string_view(terminal) != "dumb";
+  const bool in_place = live && count > 1 && takes_escapes(STDOUT_FILENO);
   for (int shown = 0; shown < count; ++shown) {
     if (shown > 0) std::this_thread::sleep_for(interval);
-    const Exit code = ask_and_print(arguments, "top", {}, [&](const Frame& frame) {
+    const Exit code = ask_and_print(arguments, "top", {}, [&](const Json& frame) {
       if (shown > 0 && !in_place) fmt::print("\n");
       draw_frame(frame, in_place);
     });
@@ -176,7 +162,7 @@ Result<Exit> run_top(const Arguments& arguments) {
 
 Result<Exit> run_metrics(const Arguments& arguments) {
   return ask_and_print(arguments, "metrics", {{"text", !arguments.json()}},
-                       [](const Frame& reply) { fmt::print("{}", reply.at("text").get<std::string>()); });
+                       [](const Json& reply) { fmt::print("{}", reply.at("text").get<std::string>()); });
 }
 
 Result<Exit> run_report(const Arguments& arguments) {
@@ -195,29 +181,24 @@ Result<Exit> run_report(const Arguments& arguments) {
 
 }  // namespace
 
-Command top_command() {
-  return {"top",
-          "Watch tenants' rates against their guarantees, and the hottest links",
-          {{"--interval", "TIME", "Between updates (default 1s)"},
-           {"--count", "N", "Stop after this many (default: at Ctrl-C, or one if not on a terminal)"},
-           json_option},
-          run_top};
-}
+const Command top_command{
+    "top",
+    "Watch tenants' rates against their guarantees, and the hottest links",
+    {{"--interval", "TIME", "Between updates (default 1s)"},
+     {"--count", "N", "Stop after this many (default: at Ctrl-C, or one if not on a terminal)"},
+     json_option},
+    run_top};
 
-Command metrics_command() {
-  return {"metrics",
-          "Print the Prometheus metrics",
-          {json_option},
-          run_metrics,
-          "ibshare metrics | grep tenant_transmit"};
-}
+const Command metrics_command{"metrics",
+                              "Print the Prometheus metrics",
+                              {json_option},
+                              run_metrics,
+                              "ibshare metrics | grep tenant_transmit"};
 
-Command report_command() {
-  return {"report",
-          "Write a page with the fabric's load, tenants' rates and the findings",
-          {{"--html", "FILE", "Where to write the self-contained page"}, json_option},
-          run_report,
-          "ibshare report --html fabric.html"};
-}
+const Command report_command{"report",
+                             "Write a page with the fabric's load, tenants' rates and the findings",
+                             {{"--html", "FILE", "Where to write the self-contained page"}, json_option},
+                             run_report,
+                             "ibshare report --html fabric.html"};
 
 }  // namespace ibshare::cli

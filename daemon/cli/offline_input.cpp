@@ -47,9 +47,7 @@ void warn_of_missing_entries(const Subnet& subnet, const std::string& source) {
 }
 
 Result<PortCapabilities> assumed_capabilities(const Arguments& arguments) {
-  IBSHARE_TRY(lanes, arguments.integer("--lanes", 1, 15, 8));
-  if (lanes != 15 && (lanes & (lanes - 1)) != 0)
-    return fail({"--lanes"}, fmt::format("no port has {} data lanes", lanes), "write 1, 2, 4, 8 or 15");
+  IBSHARE_TRY(lanes, data_lanes(arguments, 8));
   IBSHARE_TRY(entries, arguments.integer("--entries", 1, 64, 8));
   const bool cc = arguments.has("--cc");
   return PortCapabilities{static_cast<std::uint8_t>(lanes),
@@ -60,34 +58,26 @@ Result<PortCapabilities> assumed_capabilities(const Arguments& arguments) {
                           static_cast<std::uint16_t>(cc ? 128 : 0)};
 }
 
-void warn_of_members(policy::Membership& members, const Arguments& arguments) {
-  for (Error& warning : members.warnings) {
-    if (!arguments.has("--partitions") && formats::lower(warning.what).starts_with("member 'pkey"))
-      warning.remedy = "a topology has no partitions, so give --partitions";
-    warn(warning);
-  }
-}
-
 }  // namespace
 
-std::vector<Option> operator+(std::vector<Option> first, const std::vector<Option>& second) {
-  first.insert(first.end(), second.begin(), second.end());
-  return first;
-}
-
-std::vector<Option> subnet_options(bool topology_required) {
+Options subnet_options(bool topology_required) {
   return {{"--topology", "FILE", "The output of ibnetdiscover", topology_required},
           {"--routes", "PATH", "Forwarding tables from dump_fts, ibroute or OpenSM: a file or a directory"},
           {"--partitions", "FILE", "OpenSM's partitions.conf, for members like pkey:0x0a"},
           {"--node-name-map", "FILE", "Your own names for nodes, by GUID"}};
 }
 
-std::vector<Option> planning_options(bool topology_required) {
+Options planning_options(bool topology_required) {
   return subnet_options(topology_required) +
-         std::vector<Option>{
-             {"--lanes", "N", "Data lanes of each port (default 8); OperVLs in smpquery portinfo"},
-             {"--entries", "N", "Entries of each arbitration table (default 8)"},
-             {"--cc", "", "Assume that every device has standard congestion control"}};
+         Options{{"--lanes", "N", "Data lanes of each port (default 8); OperVLs in smpquery portinfo"},
+                 {"--entries", "N", "Entries of each arbitration table (default 8)"},
+                 {"--cc", "", "Assume that every device has standard congestion control"}};
+}
+
+Result<int> data_lanes(const Arguments& arguments, int fallback) {
+  IBSHARE_TRY(lanes, arguments.integer("--lanes", 1, 15, fallback));
+  if (lanes == 15 || (lanes & (lanes - 1)) == 0) return lanes;
+  return fail({"--lanes"}, fmt::format("no port has {} data lanes", lanes), "write 1, 2, 4, 8 or 15");
 }
 
 Result<Subnet> load_subnet(const Arguments& arguments) {
@@ -102,7 +92,8 @@ Result<Subnet> load_subnet(const Arguments& arguments) {
     apply_node_names(subnet.fabric, names);
   }
   if (arguments.has("--partitions")) {
-    IBSHARE_TRY(partitions, formats::read_partitions(arguments.text("--partitions"), subnet.fabric));
+    IBSHARE_TRY(partitions, formats::parse_file(formats::parse_partitions, arguments.text("--partitions"),
+                                                64 * formats::mebibyte, subnet.fabric));
     subnet.partitions = std::move(partitions);
   }
   if (arguments.has("--routes")) {
@@ -114,11 +105,12 @@ Result<Subnet> load_subnet(const Arguments& arguments) {
   return subnet;
 }
 
-policy::Membership match_offline(const policy::Policy& policy, const Subnet& subnet,
-                                 const Arguments& arguments) {
-  policy::Membership members = policy::match_members(policy, subnet.fabric, subnet.partitions);
-  warn_of_members(members, arguments);
-  return members;
+void warn_of_members(policy::Membership& members, const Arguments& arguments) {
+  for (Error& warning : members.warnings) {
+    if (!arguments.has("--partitions") && formats::lower(warning.what).starts_with("member 'pkey"))
+      warning.remedy = "a topology has no partitions, so give --partitions";
+    warn(warning);
+  }
 }
 
 Result<PortId> find_host(const policy::HostIndex& index, const Fabric& fabric, std::string_view name) {

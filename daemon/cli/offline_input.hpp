@@ -12,18 +12,19 @@
 namespace ibshare::cli {
 
 // --topology, --routes, --partitions and --node-name-map.
-std::vector<Option> subnet_options(bool topology_required);
+Options subnet_options(bool topology_required);
 // Those, and what the ports offer: --lanes, --entries and --cc.
-std::vector<Option> planning_options(bool topology_required);
-std::vector<Option> operator+(std::vector<Option> first, const std::vector<Option>& second);
+Options planning_options(bool topology_required);
+
+// The value of --lanes, which must be a number of data lanes that a port can have.
+Result<int> data_lanes(const Arguments& arguments, int fallback);
 
 // Every switch and end port has a LID, and descriptions follow the node-name-map. Capabilities are empty, and
 // so are the routes without --routes.
 Result<Subnet> load_subnet(const Arguments& arguments);
 
-// Prints the warnings.
-policy::Membership match_offline(const policy::Policy& policy, const Subnet& subnet,
-                                 const Arguments& arguments);
+// Prints the warnings, with remedies that suit a subnet read from files.
+void warn_of_members(policy::Membership& members, const Arguments& arguments);
 
 // One port, by "gpu01", "gpu01/mlx5_1" or a GUID. A host with several gives its first. Errors have no
 // location.

@@ -1,14 +1,16 @@
 #include "cli/output.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <libsmartcols.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <array>
 #include <cassert>
+#include <clocale>
 #include <cstdlib>
 #include <nlohmann/json.hpp>
 
+#include "cli/activity.hpp"
 #include "fabric/topology.hpp"
 
 namespace ibshare::cli {
@@ -19,53 +21,70 @@ std::string_view environment_value(const char* name) {
   return value == nullptr ? "" : value;
 }
 
-std::size_t columns_taken(std::string_view text) {
-  return std::ranges::count_if(printable(text), [](char byte) { return (byte & 0xc0) != 0x80; });
+// Null for text that keeps the terminal's own colour.
+const char* escape_for(Tone tone) {
+  constexpr std::array<const char*, 6> codes{nullptr,    "\x1b[1m",  "\x1b[2m",
+                                             "\x1b[32m", "\x1b[33m", "\x1b[31m"};
+  static const bool wanted = takes_escapes(STDOUT_FILENO) && environment_value("NO_COLOR").empty();
+  return wanted ? codes[raw(tone)] : nullptr;
 }
 
 }  // namespace
 
-bool use_colour() {
-  static const bool wanted = isatty(STDOUT_FILENO) != 0 && environment_value("NO_COLOR").empty() &&
-                             environment_value("TERM") != "dumb";
-  return wanted;
-}
+bool takes_escapes(int descriptor) { return isatty(descriptor) != 0 && environment_value("TERM") != "dumb"; }
 
 std::string paint(std::string_view text, Tone tone) {
-  constexpr std::array<int, 6> codes{0, 1, 2, 32, 33, 31};
-  if (tone == Tone::plain || !use_colour()) return printable(text);
-  return fmt::format("\x1b[{}m{}\x1b[0m", codes[raw(tone)], printable(text));
+  return escape_for(tone) == nullptr ? printable(text) : escape_for(tone) + printable(text) + "\x1b[0m";
 }
 
-Table::Table(const std::vector<std::string>& headings) : rows_(1) {
+std::string plain(const Json& value) {
+  return value.is_null() ? "-" : value.is_string() ? printable(value.get<std::string>()) : value.dump();
+}
+
+Cell share_cell(const Json& share) { return share.is_null() ? Cell("-", Tone::faint) : percent(share); }
+
+Cell rate_cell(const Json& gbps) {
+  return gbps.is_null() ? Cell("-", Tone::faint) : fmt::format("{:.1f}", gbps.get<double>());
+}
+
+// The headings go in as a row, since the library pads its own heading line to the full width.
+Table::Table(const std::vector<std::string>& headings) : table_(scols_new_table(), scols_unref_table) {
+  scols_table_enable_noheadings(table_.get(), 1);
+  scols_table_enable_minout(table_.get(), 1);
+  scols_table_enable_colors(table_.get(), 1);
+  scols_table_set_termforce(table_.get(), SCOLS_TERMFORCE_NEVER);
+  scols_table_set_column_separator(table_.get(), "  ");
+  std::vector<Cell> row;
   for (const std::string& heading : headings) {
-    to_right_.push_back(heading.starts_with('>'));
-    rows_[0].emplace_back(heading.substr(to_right_.back() ? 1 : 0), Tone::strong);
+    const bool to_right = heading.starts_with('>');
+    scols_table_new_column(table_.get(), nullptr, 0, to_right ? SCOLS_FL_RIGHT : 0);
+    row.emplace_back(heading.substr(to_right ? 1 : 0), Tone::strong);
+  }
+  add(row);
+}
+
+void Table::add(const std::vector<Cell>& row) {
+  assert(row.size() <= scols_table_get_ncols(table_.get()));
+  libscols_line* line = scols_table_new_line(table_.get(), nullptr);
+  for (std::size_t i = 0; i < row.size(); ++i) {
+    if (row[i].text.empty()) continue;
+    scols_line_set_data(line, i, printable(row[i].text).c_str());
+    scols_cell_set_color(scols_line_get_cell(line, i), escape_for(row[i].tone));
   }
 }
 
-void Table::add(std::vector<Cell> row) {
-  assert(row.size() <= to_right_.size());
-  rows_.push_back(std::move(row));
+void Table::hide(std::size_t column) {
+  scols_column_set_flags(scols_table_get_column(table_.get(), column), SCOLS_FL_HIDDEN);
 }
 
 std::string Table::text() const {
-  std::vector<std::size_t> widths(to_right_.size());
-  for (const auto& row : rows_) {
-    for (std::size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], columns_taken(row[i].text));
-  }
-  std::string out;
-  for (const auto& row : rows_) {
-    std::string line;
-    for (std::size_t i = 0; i < row.size(); ++i) {
-      const std::size_t padding = widths[i] - columns_taken(row[i].text);
-      line.append(to_right_[i] ? padding : 0, ' ');
-      line += paint(row[i].text, row[i].tone);
-      line.append(to_right_[i] ? 2 : padding + 2, ' ');
-    }
-    out += line.erase(line.find_last_not_of(' ') + 1) + '\n';
-  }
-  return out;
+  // Names are UTF-8, whatever the user's locale says.
+  static const locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
+  const locale_t before = uselocale(utf8);
+  char* text = nullptr;
+  scols_print_table_to_string(table_.get(), &text);
+  uselocale(before);
+  return fmt::format("{}\n", std::unique_ptr<char, void (*)(void*)>(text, std::free).get());
 }
 
 std::string percent(double fraction) { return fmt::format("{:.1f}%", fraction * 100); }
@@ -75,15 +94,45 @@ std::string counted(std::size_t count, std::string_view noun, std::string_view p
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
-nlohmann::ordered_json vlarb_json(const VlArbTable& table) {
-  auto entries = nlohmann::ordered_json::array();
+std::string listed(const std::vector<std::string>& names, std::size_t most) {
+  const std::size_t named = std::min(most, names.size());
+  return fmt::format("{}{}", fmt::join(names.begin(), names.begin() + named, ", "),
+                     named < names.size() ? fmt::format(" and {} more", names.size() - named) : "");
+}
+
+std::string guarantee_text(double share, double gbps, double per_port) {
+  std::vector<std::string> parts;
+  if (share > 0) parts.push_back(fmt::format("{:g}%", share * 100));
+  if (gbps > 0) parts.push_back(fmt::format("{:g} Gb/s", gbps));
+  if (per_port > 0) parts.push_back(fmt::format("{:g} Gb/s a port", per_port));
+  return parts.empty() ? "-" : listed(parts);
+}
+
+Json vlarb_json(const VlArbTable& table) {
+  auto entries = Json::array();
   for (const VlArbEntry entry : table) entries.push_back({raw(entry.vl), entry.weight});
   return entries;
 }
 
-void print_json(const nlohmann::ordered_json& value) {
+void print_json(const Json& value) {
   const int indent = isatty(STDOUT_FILENO) != 0 ? 2 : -1;
-  fmt::print("{}\n", value.dump(indent, ' ', true, nlohmann::ordered_json::error_handler_t::replace));
+  fmt::print("{}\n", value.dump(indent, ' ', true, Json::error_handler_t::replace));
+}
+
+void print_result(const Arguments& arguments, const Json& json, std::string_view text) {
+  arguments.json() ? print_json(json) : fmt::print("{}", text);
+}
+
+Exit complain(const Error& error, Exit code) {
+  const auto room = Activity::make_room();
+  // So that the two streams keep their order when they go to one place.
+  std::fflush(stdout);
+  fmt::print(stderr, "{}{}\n", error.where.file.empty() ? "ibshare: " : "", printable(error.text()));
+  return code;
+}
+
+void warn(const Error& warning) {
+  complain({warning.where, "warning: " + warning.what, warning.remedy}, Exit::fine);
 }
 
 }  // namespace ibshare::cli

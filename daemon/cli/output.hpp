@@ -1,29 +1,42 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <nlohmann/json_fwd.hpp>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "cli/command.hpp"
 #include "fabric/settings.hpp"
+
+struct libscols_table;
 
 namespace ibshare::cli {
 
+using Json = nlohmann::ordered_json;
+
 enum class Tone : std::uint8_t { plain, strong, faint, good, caution, bad };
 
-// Only on a terminal, and never under NO_COLOR or TERM=dumb.
-bool use_colour();
-// Text from anywhere, made safe to print, and coloured if use_colour().
+// Whether the descriptor is a terminal, and TERM is not "dumb".
+bool takes_escapes(int descriptor);
+// Text from anywhere, made safe to print. It is coloured only on a terminal, and never under NO_COLOR.
 std::string paint(std::string_view text, Tone tone);
+// A value of a reply, safe to print: a string without its quotes, and "-" for null.
+std::string plain(const Json& value);
 
 struct Cell {
   Cell(std::string content, Tone shown_as = Tone::plain) : text(std::move(content)), tone(shown_as) {}
   Cell(const char* content, Tone shown_as = Tone::plain) : text(content), tone(shown_as) {}
+  Cell(const Json& value, Tone shown_as = Tone::plain) : text(plain(value)), tone(shown_as) {}
 
   std::string text;
   Tone tone;
 };
+
+// Of a fraction, and of Gb/s. Null is a faint dash.
+Cell share_cell(const Json& share);
+Cell rate_cell(const Json& gbps);
 
 // Aligned columns. Cells may hold untrusted text.
 class Table {
@@ -31,23 +44,33 @@ class Table {
   // A heading that starts with '>' aligns its column to the right.
   explicit Table(const std::vector<std::string>& headings);
 
-  void add(std::vector<Cell> row);
+  void add(const std::vector<Cell>& row);
+  void hide(std::size_t column);
   [[nodiscard]] std::string text() const;
 
  private:
-  std::vector<bool> to_right_;
-  std::vector<std::vector<Cell>> rows_;
+  std::shared_ptr<libscols_table> table_;
 };
 
 // 0.423 as "42.3%".
 std::string percent(double fraction);
 // "1 port", "2 ports"; `plural` only where it is not the noun and an s.
 std::string counted(std::size_t count, std::string_view noun, std::string_view plural = {});
+// "a, b and 4 more"
+std::string listed(const std::vector<std::string>& names, std::size_t most = SIZE_MAX);
+// "30%, 5 Gb/s a port"
+std::string guarantee_text(double share, double gbps, double per_port);
 
 // [[lane, weight], ...]
-nlohmann::ordered_json vlarb_json(const VlArbTable& table);
+Json vlarb_json(const VlArbTable& table);
 
 // One line on a pipe, indented on a terminal. Bytes that are not UTF-8 become U+FFFD.
-void print_json(const nlohmann::ordered_json& value);
+void print_json(const Json& value);
+// The one or the other, as --json says.
+void print_result(const Arguments& arguments, const Json& json, std::string_view text);
+
+// To standard error.
+Exit complain(const Error& error, Exit code);
+void warn(const Error& warning);
 
 }  // namespace ibshare::cli

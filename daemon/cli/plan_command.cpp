@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "cli/offline_commands.hpp"
 #include "cli/output.hpp"
 #include "cli/plan_summary.hpp"
 #include "formats/file.hpp"
@@ -15,8 +14,7 @@
 namespace ibshare::cli {
 namespace {
 
-nlohmann::ordered_json planned_ports_json(const Deployment& offline) {
-  using Json = nlohmann::ordered_json;
+Json planned_ports_json(const Deployment& offline) {
   const Fabric& fabric = offline.subnet.fabric;
   Json ports = Json::array();
   for (const PortId port : fabric.ports().ids()) {
@@ -69,7 +67,7 @@ Result<Exit> run_plan(const Arguments& arguments) {
   if (arguments.has("--html"))
     IBSHARE_CHECK(formats::write_file_atomically(arguments.text("--html"), plan_page(offline, admitted)));
   if (arguments.json()) {
-    nlohmann::ordered_json json = summary_json(offline, admitted, arguments);
+    Json json = summary_json(offline, admitted, arguments);
     json["ports"] = planned_ports_json(offline);
     print_json(json);
   } else {
@@ -81,12 +79,10 @@ Result<Exit> run_plan(const Arguments& arguments) {
 
 }  // namespace
 
-Command plan_command() {
-  return {"plan", "Show the shares and tables that a policy would give",
-          std::vector<Option>{{"--policy", "FILE", "The policy", true}} + planning_options(true) +
-              std::vector<Option>{{"--html", "FILE", "Also write the plan as a self-contained page"},
-                                  json_option},
-          run_plan, "ibshare plan --topology fabric.topo --policy policy.yaml --lanes 4"};
-}
+const Command plan_command{
+    "plan", "Show the shares and tables that a policy would give",
+    Options{{"--policy", "FILE", "The policy", true}} + planning_options(true) +
+        Options{{"--html", "FILE", "Also write the plan as a self-contained page"}, json_option},
+    run_plan, "ibshare plan --topology fabric.topo --policy policy.yaml --lanes 4"};
 
 }  // namespace ibshare::cli

@@ -5,8 +5,6 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "cli/output.hpp"
-
 namespace ibshare::cli {
 namespace {
 
@@ -15,7 +13,7 @@ std::vector<Cell> summary_row(const Deployment& offline, TenantId id) {
   const plan::TenantPlan& planned = offline.plan.tenants[id];
   std::vector<Cell> row{tenant.name, std::to_string(raw(planned.sl)),
                         std::to_string(offline.members.ports[id].size()), fmt::format("{:g}", tenant.weight),
-                        describe_guarantee(tenant)};
+                        guarantee_text(tenant.min_share, tenant.min_gbps, tenant.min_per_port)};
   if (planned.tightest_link == no_port) {
     row.insert(row.end(), {"-", "-", "-", "-", {"crosses no link", Tone::caution}});
     return row;
@@ -48,13 +46,12 @@ void print_plan_notes(const Deployment& offline) {
     if (shown++ == most_notes)
       return fmt::print("... and {}; --json has all.\n",
                         counted(tenants_by_note.size() - most_notes, "more note"));
-    const std::string who = names.size() <= 4 ? fmt::format("{}", fmt::join(names, ", "))
-                                              : fmt::format("{} and {} more", names[0], names.size() - 1);
+    const std::string who = listed(names, names.size() <= 4 ? 4 : 1);
     fmt::print("{}{}: {}\n", shown == 1 ? "\n" : "", paint(who, Tone::strong), printable(note));
   }
 }
 
-nlohmann::ordered_json link_json(const Fabric& fabric, PortId port) {
+Json link_json(const Fabric& fabric, PortId port) {
   if (port == no_port) return nullptr;
   return {{"node_guid", to_string(fabric.node_of(port).guid)},
           {"port", fabric[port].number},
@@ -71,22 +68,13 @@ std::vector<TenantId> tenants_to_show(const policy::Policy& policy) {
   return ids;
 }
 
-std::string describe_guarantee(const policy::Tenant& tenant) {
-  std::vector<std::string> parts;
-  if (tenant.min_share > 0) parts.push_back(fmt::format("{:g}%", tenant.min_share * 100));
-  if (tenant.min_gbps > 0) parts.push_back(fmt::format("{:g} Gb/s", tenant.min_gbps));
-  if (tenant.min_per_port > 0) parts.push_back(fmt::format("{:g} Gb/s a port", tenant.min_per_port));
-  return parts.empty() ? "-" : fmt::format("{}", fmt::join(parts, ", "));
-}
-
 void print_summary(const Deployment& offline, const Arguments& arguments) {
   const Fabric& fabric = offline.subnet.fabric;
+  const PortCapabilities& assumed = offline.subnet.offer({});
   fmt::print("Fabric:  {}, {}\n", counted(fabric.switches().size(), "switch", "switches"),
              counted(fabric.host_ports().size(), "host port"));
-  fmt::print("Ports:   taken to have {}, {} and {}congestion control\n",
-             counted(offline.subnet.offer({}).lanes, "lane"),
-             counted(offline.subnet.offer({}).low_entries, "table entry", "table entries"),
-             offline.subnet.offer({}).cc ? "" : "no ");
+  fmt::print("Ports:   taken to have {}, {} and {}congestion control\n", counted(assumed.lanes, "lane"),
+             counted(assumed.low_entries, "table entry", "table entries"), assumed.cc ? "" : "no ");
   fmt::print("Routes:  {}\n\n",
              !arguments.has("--routes")
                  ? "balanced shortest paths, computed here; give --routes to use the fabric's own"
@@ -104,17 +92,13 @@ void print_summary(const Deployment& offline, const Arguments& arguments) {
   }
 }
 
-nlohmann::ordered_json summary_json(const Deployment& offline, const Result<>& admitted,
-                                    const Arguments& arguments) {
-  using Json = nlohmann::ordered_json;
+Json summary_json(const Deployment& offline, const Result<>& admitted, const Arguments& arguments) {
   const Fabric& fabric = offline.subnet.fabric;
+  const PortCapabilities& assumed = offline.subnet.offer({});
   Json out{{"ok", admitted.has_value()},
            {"refusal", !admitted ? Json(admitted.error().text()) : Json()},
            {"fabric", {{"switches", fabric.switches().size()}, {"host_ports", fabric.host_ports().size()}}},
-           {"assumed",
-            {{"lanes", offline.subnet.offer({}).lanes},
-             {"entries", offline.subnet.offer({}).low_entries},
-             {"cc", offline.subnet.offer({}).cc}}},
+           {"assumed", {{"lanes", assumed.lanes}, {"entries", assumed.low_entries}, {"cc", assumed.cc}}},
            {"routes", !arguments.has("--routes") ? "computed" : "given"},
            {"tenants", Json::array()},
            {"overbooked", Json::array()},

@@ -4,7 +4,6 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/activity.hpp"
-#include "cli/offline_commands.hpp"
 #include "cli/offline_input.hpp"
 #include "cli/output.hpp"
 #include "formats/forwarding_tables.hpp"
@@ -52,78 +51,69 @@ Result<routing::Objective> objective_of(const Arguments& arguments) {
 }
 
 // Scores gathered for both forms of output.
-class RouteReport {
- public:
-  RouteReport(const Fabric& fabric, std::optional<std::vector<HostPair>> pairs)
-      : fabric_(fabric), pairs_(std::move(pairs)) {}
-
+struct RouteReport {
   // Of the pairs among these ports, which are sorted.
   RouteScore add(const std::string& label, const Routes& routes, const std::vector<PortId>& ports,
-                 nlohmann::ordered_json& json) {
+                 Json& json) {
     std::vector<HostPair> among;
-    if (pairs_) {
-      std::ranges::copy_if(*pairs_, std::back_inserter(among), [&](HostPair pair) {
+    if (pairs != nullptr) {
+      std::ranges::copy_if(*pairs, std::back_inserter(among), [&](HostPair pair) {
         return std::ranges::binary_search(ports, pair.source) &&
                std::ranges::binary_search(ports, pair.destination);
       });
     }
-    const RouteScore score = pairs_ ? routing::score_pairs(fabric_, routes, among)
-                                    : routing::score_all_pairs(fabric_, routes, ports);
-    const bool has_trunk = score.busiest_trunk != no_port;
-    json.update(
-        {{"links_used", score.links_used},
-         {"links_total", score.links_total},
-         {"efficiency", score.efficiency()},
-         {"max_link_load", score.max_link_load},
-         {"max_trunk_load", score.max_trunk_load},
-         {"busiest_trunk", has_trunk ? nlohmann::ordered_json(fabric_.name(score.busiest_trunk)) : nullptr},
-         {"mean_path_links", score.mean_length},
-         {"max_path_links", score.max_length},
-         {"pairs", score.pairs},
-         {"unreachable_pairs", score.unreachable}});
+    const RouteScore score = pairs != nullptr ? routing::score_pairs(fabric, routes, among)
+                                              : routing::score_all_pairs(fabric, routes, ports);
+    const Json trunk = score.busiest_trunk != no_port ? Json(fabric.name(score.busiest_trunk)) : nullptr;
+    json.update({{"links_used", score.links_used},
+                 {"links_total", score.links_total},
+                 {"efficiency", score.efficiency()},
+                 {"max_link_load", score.max_link_load},
+                 {"max_trunk_load", score.max_trunk_load},
+                 {"busiest_trunk", trunk},
+                 {"mean_path_links", score.mean_length},
+                 {"max_path_links", score.max_length},
+                 {"pairs", score.pairs},
+                 {"unreachable_pairs", score.unreachable}});
     table.add({label, std::to_string(score.pairs),
                fmt::format("{} of {}", score.links_used, score.links_total), percent(score.efficiency()),
                std::to_string(score.max_link_load), std::to_string(score.max_trunk_load),
-               fmt::format("{:.2f}", score.mean_length), std::to_string(score.max_length),
-               has_trunk ? fabric_.name(score.busiest_trunk) : "-"});
+               fmt::format("{:.2f}", score.mean_length), std::to_string(score.max_length), trunk});
     return score;
   }
 
+  const Fabric& fabric;
+  const std::vector<HostPair>* pairs;  // null for all pairs
   Table table{{"ROUTES", ">PAIRS", ">LINKS USED", ">EFFICIENCY", ">WORST LOAD", ">ON TRUNKS", ">MEAN LINKS",
                ">MOST", "BUSIEST TRUNK"}};
-
- private:
-  const Fabric& fabric_;
-  std::optional<std::vector<HostPair>> pairs_;
 };
 
 // Each pair's number of up-down routes, and with --list the routes themselves.
 void report_candidates(const Arguments& arguments, routing::RouteGraph& graph, const Routes& routes,
-                       const std::vector<HostPair>& pairs, nlohmann::ordered_json& json) {
+                       const std::vector<HostPair>& pairs, Json& json) {
   const Fabric& fabric = graph.fabric();
   const auto names = [&](const routing::Path& path) {
     std::vector<std::string> out;
     for (const PortId port : path) out.push_back(fabric.name(port));
     return out;
   };
-  json["routes"] = nlohmann::ordered_json::array();
+  json["routes"] = Json::array();
   for (const HostPair pair : pairs) {
     const auto count = static_cast<std::uint64_t>(std::min(graph.count_routes(pair), 1e18));
     const routing::Path taken = trace(fabric, routes, pair.source, fabric[pair.destination].lid);
-    const std::vector<routing::Path> listed =
-        graph.list_routes(pair, arguments.has("--list") ? most_listed_routes : 0);
+    const auto all = graph.list_routes(pair, arguments.has("--list") ? most_listed_routes : 0);
     if (!arguments.json()) {
       fmt::print("{} to {}: {}\n", fabric.name(pair.source), fabric.name(pair.destination),
                  counted(count, "route"));
-      for (const routing::Path& path : listed)
+      for (const routing::Path& path : all)
         fmt::print("  {} {}\n", path == taken ? '*' : ' ', fmt::join(names(path), " > "));
       continue;
     }
-    nlohmann::ordered_json entry{{"source", fabric.name(pair.source)},
-                                 {"destination", fabric.name(pair.destination)},
-                                 {"count", count},
-                                 {"taken", names(taken)}};
-    for (const routing::Path& path : listed) entry["all"].push_back(names(path));
+    Json entry{{"source", fabric.name(pair.source)},
+               {"destination", fabric.name(pair.destination)},
+               {"count", count},
+               {"taken", names(taken)}};
+    for (const routing::Path& path : all) entry["all"].push_back(names(path));
     json["routes"].push_back(std::move(entry));
   }
   if (!arguments.json()) fmt::print("\n");
@@ -143,20 +133,20 @@ Result<Exit> run_routes(const Arguments& arguments) {
   const Routes routes = choosing ? routing::choose_routes(graph, pairs, objective) : std::move(subnet.routes);
 
   activity->say("Scoring routes");
-  RouteReport report(fabric, arguments.has("--pairs") ? std::optional(pairs) : std::nullopt);
+  RouteReport report{fabric, arguments.has("--pairs") ? &pairs : nullptr};
   const std::string label = !choosing                               ? "existing"
                             : objective == routing::Objective::pack ? "pack"
                                                                     : "spread";
-  nlohmann::ordered_json json{{"objective", label}};
+  Json json{{"objective", label}};
   if (choosing && arguments.has("--routes"))
     report.add("existing", subnet.routes, fabric.host_ports(), json["existing"]);
   const RouteScore score = report.add(label, routes, fabric.host_ports(), json);
   if (arguments.has("--policy")) {
-    const policy::Membership members = match_offline(policy, subnet, arguments);
+    policy::Membership members = policy::match_members(policy, fabric, subnet.partitions);
+    warn_of_members(members, arguments);
     for (const TenantId id : policy.tenants.ids()) {
       const std::string& name = policy.tenants[id].name;
-      report.add("  " + name, routes, members.ports[id],
-                 json["tenants"].emplace_back(nlohmann::ordered_json{{"name", name}}));
+      report.add("  " + name, routes, members.ports[id], json["tenants"].emplace_back(Json{{"name", name}}));
     }
   }
   if (arguments.has("--lfts") && score.unreachable == 0) {
@@ -166,12 +156,10 @@ Result<Exit> run_routes(const Arguments& arguments) {
   activity.reset();
   if (arguments.has("--count") || arguments.has("--list"))
     report_candidates(arguments, graph, routes, pairs, json);
-  if (arguments.json()) {
-    print_json(json);
-  } else {
-    fmt::print("{}\nLinks are directed, and a link's load is the pairs that cross it.{}\n",
-               report.table.text(), arguments.has("--pairs") ? "" : " Every host port sends to every other.");
-  }
+  print_result(arguments, json,
+               fmt::format("{}\nLinks are directed, and a link's load is the pairs that cross it.{}\n",
+                           report.table.text(),
+                           arguments.has("--pairs") ? "" : " Every host port sends to every other."));
   if (!score.first_unreachable) return Exit::fine;
   return complain({{arguments.text(choosing ? "--topology" : "--routes")},
                    fmt::format("no route for {}, such as {} to {}", counted(score.unreachable, "pair"),
@@ -184,20 +172,17 @@ Result<Exit> run_routes(const Arguments& arguments) {
 
 }  // namespace
 
-Command routes_command() {
-  return {"routes", "Count, choose and score routes, and write forwarding tables",
-          subnet_options(true) +
-              std::vector<Option>{
-                  {"--pairs", "FILE", "Lines of SOURCE DESTINATION (default: every host to every other)"},
-                  {"--objective", "spread|pack",
-                   "Choose routes that use the most links, or the fewest (default spread)"},
-                  {"--policy", "FILE", "Also score each tenant's pairs"},
-                  {"--count", "", "Show how many up-down routes each pair has"},
-                  {"--list", "", "List them, and mark the one taken"},
-                  {"--lfts", "OUT", "Write the chosen tables for OpenSM's file routing engine"},
-                  json_option},
-          run_routes,
-          "ibshare routes --topology tree.topo --pairs job.pairs --objective spread --lfts job.lfts"};
-}
+const Command routes_command{
+    "routes", "Count, choose and score routes, and write forwarding tables",
+    subnet_options(true) +
+        Options{{"--pairs", "FILE", "Lines of SOURCE DESTINATION (default: every host to every other)"},
+                {"--objective", "spread|pack",
+                 "Choose routes that use the most links, or the fewest (default spread)"},
+                {"--policy", "FILE", "Also score each tenant's pairs"},
+                {"--count", "", "Show how many up-down routes each pair has"},
+                {"--list", "", "List them, and mark the one taken"},
+                {"--lfts", "OUT", "Write the chosen tables for OpenSM's file routing engine"},
+                json_option},
+    run_routes, "ibshare routes --topology tree.topo --pairs job.pairs --objective spread --lfts job.lfts"};
 
 }  // namespace ibshare::cli

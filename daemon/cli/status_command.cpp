@@ -3,33 +3,31 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/client.hpp"
-#include "cli/live_commands.hpp"
 #include "cli/output.hpp"
+#include "fabric/topology.hpp"
 
 namespace ibshare::cli {
 namespace {
-
-using Status = nlohmann::ordered_json;
 
 Tone state_tone(const std::string& state) {
   if (state == "in-sync") return Tone::good;
   return state == "degraded" ? Tone::bad : Tone::caution;
 }
 
-void print_status_heading(const Status& status) {
+void print_status_heading(const Json& status) {
   const std::string state = status.at("state");
   std::string line = paint(state, state_tone(state));
   if (status.at("generation") != 0) {
-    line += fmt::format(", generation {} of {}", status.at("generation").get<std::uint64_t>(),
-                        paint(status.at("policy_file").get<std::string>(), Tone::plain));
+    line +=
+        fmt::format(", generation {} of {}", plain(status.at("generation")), plain(status.at("policy_file")));
   }
   fmt::print("State    {}\n", line);
-  if (const Status& manager = status.at("manager"); !manager.is_null()) {
+  if (const Json& manager = status.at("manager"); !manager.is_null()) {
     const std::string engine = manager.at("routing_engine");
-    fmt::print("Manager  {}, {}{}\n", manager.at("state").get<std::string>(),
-               manager.at("version").get<std::string>(), engine.empty() ? "" : ", " + engine + " routing");
+    fmt::print("Manager  {}, {}{}\n", plain(manager.at("state")), plain(manager.at("version")),
+               engine.empty() ? "" : ", " + engine + " routing");
   }
-  if (const Status& fabric = status.at("fabric"); !fabric.is_null()) {
+  if (const Json& fabric = status.at("fabric"); !fabric.is_null()) {
     fmt::print("Fabric   {}, {}; lanes on {} of {}, congestion control on {}\n",
                counted(fabric.at("switches"), "switch", "switches"),
                counted(fabric.at("host_ports"), "host port"), fabric.at("ports_with_lanes").get<int>(),
@@ -40,36 +38,23 @@ void print_status_heading(const Status& status) {
   }
 }
 
-std::string promise_text(const Status& tenant) {
-  std::vector<std::string> parts;
-  if (const double share = tenant.at("min_share"); share > 0)
-    parts.push_back(fmt::format("{:g}%", share * 100));
-  if (const double rate = tenant.at("min_gbps"); rate > 0) parts.push_back(fmt::format("{:g} Gb/s", rate));
-  if (const double rate = tenant.at("min_per_port_gbps"); rate > 0)
-    parts.push_back(fmt::format("{:g} Gb/s a port", rate));
-  return parts.empty() ? "-" : fmt::format("{}", fmt::join(parts, ", "));
-}
-
-Cell share_cell(const Status& share) { return share.is_null() ? Cell("-", Tone::faint) : percent(share); }
-
-Cell enforcement_cell(const Status& tenant, bool writing) {
+Cell enforcement_cell(const Json& tenant, bool writing) {
   if (!writing || tenant.at("share_asked").is_null()) return {"-", Tone::faint};
   const std::string held = tenant.at("enforcement");
   return {held, held == "none" ? Tone::caution : Tone::plain};
 }
 
-std::vector<Cell> tenant_row(const Status& tenant, bool writing) {
-  const Status& rate = tenant.at("gbps");
+std::vector<Cell> tenant_row(const Json& tenant, bool writing) {
   const bool wrong_sl = !tenant.at("wrong_sl").is_null();
   const bool broken = !tenant.at("guarantee_broken_at").is_null();
-  return {{tenant.at("name").get<std::string>(), Tone::strong},
-          tenant.at("sl").is_null() ? "-" : tenant.at("sl").dump(),
-          tenant.at("ports").dump(),
+  return {Cell(tenant.at("name"), Tone::strong),
+          tenant.at("sl"),
+          tenant.at("ports"),
           fmt::format("{:g}", tenant.at("weight").get<double>()),
-          promise_text(tenant),
+          guarantee_text(tenant.at("min_share"), tenant.at("min_gbps"), tenant.at("min_per_port_gbps")),
           share_cell(tenant.at("share_asked")),
-          share_cell(writing ? tenant.at("share_programmed") : Status()),
-          rate.is_null() ? Cell("-", Tone::faint) : fmt::format("{:.1f}", rate.get<double>()),
+          share_cell(writing ? tenant.at("share_programmed") : Json()),
+          rate_cell(tenant.at("gbps")),
           enforcement_cell(tenant, writing),
           {std::string(wrong_sl ? "wrong SL" : "") + (wrong_sl && broken ? ", " : "") +
                (broken ? "under guarantee" : ""),
@@ -86,14 +71,8 @@ class Remarks {
   }
 
   void print() const {
-    constexpr std::size_t named = 4;
-    for (const std::string& text : order_) {
-      std::vector<std::string> names = tenants_.at(text);
-      const std::string more = names.size() > named ? fmt::format(" and {} more", names.size() - named) : "";
-      names.resize(std::min(names.size(), named));
-      fmt::print("{} {}\n", paint(fmt::format("{}{}:", fmt::join(names, ", "), more), Tone::strong),
-                 paint(text, Tone::plain));
-    }
+    for (const std::string& text : order_)
+      fmt::print("{} {}\n", paint(listed(tenants_.at(text), 4) + ":", Tone::strong), printable(text));
   }
 
  private:
@@ -101,27 +80,27 @@ class Remarks {
   std::map<std::string, std::vector<std::string>> tenants_;
 };
 
-void remark_on(const Status& tenant, bool writing, Remarks& remarks) {
+void remark_on(const Json& tenant, bool writing, Remarks& remarks) {
   const std::string name = tenant.at("name");
   if (!tenant.at("wrong_sl").is_null()) {
     remarks.add(name, fmt::format("seen sending on SL {}, not its SL {}; give its jobs 'ibshare env {}'",
                                   tenant.at("wrong_sl").dump(), tenant.at("sl").dump(), name));
   }
-  if (const Status& link = tenant.at("guarantee_broken_at"); !link.is_null()) {
-    remarks.add(name, "wants more and stays under its guarantee at " + link.at("name").get<std::string>());
+  if (const Json& link = tenant.at("guarantee_broken_at"); !link.is_null()) {
+    remarks.add(name, "wants more and stays under its guarantee at " + plain(link.at("name")));
   }
   if (writing && !tenant.at("share_asked").is_null()) remarks.add(name, tenant.at("reason"));
-  for (const Status& note : tenant.at("notes")) remarks.add(name, note);
+  for (const Json& note : tenant.at("notes")) remarks.add(name, note);
   if (!tenant.at("expires").is_null()) remarks.add(name, "expires at " + local_time(tenant.at("expires")));
 }
 
-void print_status(const Status& status) {
+void print_status(const Json& status) {
   print_status_heading(status);
   const bool writing = status.at("writing");
   Table table(
       {"TENANT", ">SL", ">PORTS", ">WEIGHT", "GUARANTEE", ">ASKED", ">PROGRAMMED", ">Gb/s", "HELD BY", ""});
   Remarks remarks;
-  for (const Status& tenant : status.at("tenants")) {
+  for (const Json& tenant : status.at("tenants")) {
     table.add(tenant_row(tenant, writing));
     remark_on(tenant, writing, remarks);
   }
@@ -134,7 +113,7 @@ void print_status(const Status& status) {
   fmt::print("{}", findings_text(status.at("findings")));
 }
 
-void print_environment(const Status& reply) {
+void print_environment(const Json& reply) {
   for (const auto& [name, value] : reply.at("environment").items()) {
     fmt::print("export {}={}\n", name, value.get<std::string>());
   }
@@ -142,21 +121,19 @@ void print_environment(const Status& reply) {
 
 }  // namespace
 
-Command status_command() {
-  return {"status",
-          "Show each tenant's SL, share and measured rate",
-          {json_option},
-          [](const Arguments& arguments) { return ask_and_print(arguments, "status", {}, print_status); }};
-}
+const Command status_command{
+    "status",
+    "Show each tenant's SL, share and measured rate",
+    {json_option},
+    [](const Arguments& arguments) { return ask_and_print(arguments, "status", {}, print_status); }};
 
-Command env_command() {
-  return {"env",
-          "Print the NCCL, UCX and MPI settings for a tenant's jobs",
-          {{"TENANT", "", "The tenant; a nested one is PARENT/NAME", true}, json_option},
-          [](const Arguments& arguments) {
-            return ask_and_print(arguments, "env", {{"tenant", arguments.text("TENANT")}}, print_environment);
-          },
-          "eval \"$(ibshare env training)\""};
-}
+const Command env_command{
+    "env",
+    "Print the NCCL, UCX and MPI settings for a tenant's jobs",
+    {{"TENANT", "", "The tenant; a nested one is PARENT/NAME", true}, json_option},
+    [](const Arguments& arguments) {
+      return ask_and_print(arguments, "env", {{"tenant", arguments.text("TENANT")}}, print_environment);
+    },
+    "eval \"$(ibshare env training)\""};
 
 }  // namespace ibshare::cli

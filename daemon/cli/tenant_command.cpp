@@ -4,7 +4,6 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/change.hpp"
-#include "cli/live_commands.hpp"
 #include "cli/output.hpp"
 #include "formats/text.hpp"
 #include "formats/values.hpp"
@@ -13,20 +12,18 @@ namespace ibshare::cli {
 namespace {
 
 // Each is the policy key of the same name.
-std::vector<Option> tenant_key_options() {
-  return {{"--weight", "N", "Its weight (default 1)"},
-          {"--min", "SHARE|RATE", "Guaranteed on every link that it may cross, like 20% or 10Gb/s"},
-          {"--min-per-port", "RATE", "Guaranteed to each member port"},
-          {"--max-per-port", "RATE", "The most that each member port may send"},
-          {"--max-wait", "TIME", "The longest wait at each hop's arbiter"},
-          {"--sl", "N", "Pin its SL"}};
-}
+const Options tenant_key_options{
+    {"--weight", "N", "Its weight (default 1)"},
+    {"--min", "SHARE|RATE", "Guaranteed on every link that it may cross, like 20% or 10Gb/s"},
+    {"--min-per-port", "RATE", "Guaranteed to each member port"},
+    {"--max-per-port", "RATE", "The most that each member port may send"},
+    {"--max-wait", "TIME", "The longest wait at each hop's arbiter"},
+    {"--sl", "N", "Pin its SL"}};
 
-void print_added(const nlohmann::ordered_json& tenant) {
+void print_added(const Json& tenant) {
   const auto& expires = tenant.at("expires");
-  fmt::print("Tenant {} has SL {} and {}{}.\n", tenant.at("tenant").get<std::string>(),
-             tenant.at("sl").dump(), counted(tenant.at("ports"), "port"),
-             expires.is_null() ? "" : ", until " + local_time(expires));
+  fmt::print("Tenant {} has SL {} and {}{}.\n", plain(tenant.at("tenant")), tenant.at("sl").dump(),
+             counted(tenant.at("ports"), "port"), expires.is_null() ? "" : ", until " + local_time(expires));
 }
 
 Result<Exit> run_tenant_add(const Arguments& arguments) {
@@ -36,8 +33,8 @@ Result<Exit> run_tenant_add(const Arguments& arguments) {
     parent = name.substr(0, slash);
     name.erase(0, slash + 1);
   }
-  nlohmann::ordered_json fields{{"name", name}, {"parent", parent}, {"members", arguments.all("--members")}};
-  for (const Option& option : tenant_key_options()) {
+  Json fields{{"name", name}, {"parent", parent}, {"members", arguments.all("--members")}};
+  for (const Option& option : tenant_key_options) {
     std::string key = option.name.substr(2);
     std::ranges::replace(key, '-', '_');
     if (arguments.has(option.name)) fields["keys"][key] = arguments.text(option.name);
@@ -50,33 +47,31 @@ Result<Exit> run_tenant_add(const Arguments& arguments) {
 }
 
 Result<Exit> run_tenant_remove(const Arguments& arguments) {
-  return make_change(arguments, "tenant-remove", {{"tenant", arguments.text("NAME")}},
-                     arguments.has("--wait"), [](const nlohmann::ordered_json& removed) {
-                       fmt::print("Removed tenant {}.\n", removed.at("tenant").get<std::string>());
-                     });
+  return make_change(
+      arguments, "tenant-remove", {{"tenant", arguments.text("NAME")}}, arguments.has("--wait"),
+      [](const Json& removed) { fmt::print("Removed tenant {}.\n", plain(removed.at("tenant"))); });
 }
 
 }  // namespace
 
-Command tenant_command() {
-  std::vector<Option> options{
-      {"NAME", "", "The new tenant", true},
-      {"--members", "MEMBER", "Hosts, a GUID or a partition, as in a policy; may repeat", false, true},
-      {"--parent", "TENANT", "Divide this tenant's share, not the link"},
-      {"--expires", "TIME", "Remove it after this long, like 90min"}};
-  std::ranges::copy(tenant_key_options(), std::back_inserter(options));
-  options.insert(options.end(), {wait_option, timeout_option, json_option});
-  return {.name = "tenant",
-          .summary = "Add or remove a tenant without editing the policy",
-          .subcommands = {{"add", "Add a tenant, if its guarantees fit", options, run_tenant_add,
-                           "ibshare tenant add job42 --members 'gpu[01-08]' --weight 2 --expires 4h"},
-                          {"remove",
-                           "Remove an added tenant, and those added inside it",
-                           {{"NAME", "", "The tenant; a nested one is PARENT/NAME", true},
-                            wait_option,
-                            timeout_option,
-                            json_option},
-                           run_tenant_remove}}};
-}
+const Command tenant_command{
+    .name = "tenant",
+    .summary = "Add or remove a tenant without editing the policy",
+    .subcommands = {
+        {"add", "Add a tenant, if its guarantees fit",
+         Options{
+             {"NAME", "", "The new tenant", true},
+             {"--members", "MEMBER", "Hosts, a GUID or a partition, as in a policy; may repeat", false, true},
+             {"--parent", "TENANT", "Divide this tenant's share, not the link"},
+             {"--expires", "TIME", "Remove it after this long, like 90min"}} +
+             tenant_key_options + Options{wait_option, timeout_option, json_option},
+         run_tenant_add, "ibshare tenant add job42 --members 'gpu[01-08]' --weight 2 --expires 4h"},
+        {"remove",
+         "Remove an added tenant, and those added inside it",
+         {{"NAME", "", "The tenant; a nested one is PARENT/NAME", true},
+          wait_option,
+          timeout_option,
+          json_option},
+         run_tenant_remove}}};
 
 }  // namespace ibshare::cli

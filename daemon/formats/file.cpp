@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <iconv.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -10,7 +9,6 @@
 #include <cerrno>
 #include <cstdio>
 #include <memory>
-#include <optional>
 #include <system_error>
 
 namespace ibshare::formats {
@@ -18,38 +16,12 @@ namespace {
 
 using Stream = std::unique_ptr<std::FILE, int (*)(std::FILE*)>;
 
+constexpr const char* unfinished_suffix = ".tmp-";
+
 tl::unexpected<Error> system_failure(const std::filesystem::path& path, std::string_view verb) {
   const int code = errno;
   return fail({path.string()}, fmt::format("cannot {}: {}", verb, std::generic_category().message(code)),
               code == ENOSPC ? "free some space" : "check the path and its permissions");
-}
-
-// What Windows PowerShell writes when output is redirected.
-std::optional<std::string> from_utf16(std::string& bytes) {
-  iconv_t converter = iconv_open("UTF-8", "UTF-16");
-  if (converter == reinterpret_cast<iconv_t>(-1)) return std::nullopt;
-  std::string text(bytes.size() * 3 / 2, '\0');
-  char* in = bytes.data();
-  char* out = text.data();
-  std::size_t in_left = bytes.size();
-  std::size_t out_left = text.size();
-  iconv(converter, &in, &in_left, &out, &out_left);
-  iconv_close(converter);
-  text.resize(text.size() - out_left);
-  return in_left == 0 ? std::optional(std::move(text)) : std::nullopt;
-}
-
-// A terminal capture ends lines in CR CR LF, which is still one line.
-void unify_line_ends(std::string& text) {
-  std::size_t kept = 0;
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    if (text[i] != '\r') {
-      text[kept++] = text[i];
-    } else if (text.compare(i, 2, "\r\n") != 0 && text.compare(i, 3, "\r\r\n") != 0) {
-      text[kept++] = '\n';
-    }
-  }
-  text.resize(kept);
 }
 
 bool write_and_close(Stream stream, std::string_view content, bool sync) {
@@ -83,22 +55,6 @@ Result<std::string> read_file(const std::filesystem::path& path, std::size_t max
   return bytes;
 }
 
-Result<std::string> to_text(std::string bytes, const std::string& file) {
-  if (bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff"))
-    bytes = from_utf16(bytes).value_or(std::string(1, '\0'));
-  if (bytes.find('\0') != std::string::npos) {
-    return fail({file}, "this is not a text file in UTF-8", "unpack it, or save it as plain UTF-8 text");
-  }
-  if (bytes.starts_with("\xef\xbb\xbf")) bytes.erase(0, 3);
-  if (bytes.find('\r') != std::string::npos) unify_line_ends(bytes);
-  return bytes;
-}
-
-Result<std::string> read_text_file(const std::filesystem::path& path, std::size_t max_bytes) {
-  auto bytes = read_file(path, max_bytes);
-  return bytes ? to_text(std::move(*bytes), path.string()) : bytes;
-}
-
 Result<> write_file_atomically(const std::filesystem::path& path, std::string_view content,
                                unsigned new_file_mode) {
   struct stat old {};
@@ -112,7 +68,7 @@ Result<> write_file_atomically(const std::filesystem::path& path, std::string_vi
   std::filesystem::path target = std::filesystem::canonical(path, unresolved);
   if (unresolved) target = path;
 
-  std::string temporary = target.string() + ".tmp-XXXXXX";
+  std::string temporary = target.string() + unfinished_suffix + "XXXXXX";
   const int descriptor = mkostemp(temporary.data(), O_CLOEXEC);
   if (descriptor < 0) return system_failure(path, "write it");
   Stream stream(fdopen(descriptor, "w"), std::fclose);
@@ -129,6 +85,14 @@ Result<> write_file_atomically(const std::filesystem::path& path, std::string_vi
   if (directory && fsync(fileno(directory.get())) != 0 && errno != EINVAL)
     return system_failure(path, "sync its directory");
   return {};
+}
+
+void remove_unfinished_writes(const std::filesystem::path& path) {
+  const std::string prefix = path.filename().string() + unfinished_suffix;
+  std::error_code ignored;
+  for (const auto& entry : std::filesystem::directory_iterator(path.parent_path(), ignored)) {
+    if (entry.path().filename().string().starts_with(prefix)) unlink(entry.path().c_str());
+  }
 }
 
 }  // namespace ibshare::formats

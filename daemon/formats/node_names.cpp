@@ -1,6 +1,5 @@
 #include "formats/node_names.hpp"
 
-#include "formats/file.hpp"
 #include "formats/text.hpp"
 #include "formats/values.hpp"
 
@@ -23,8 +22,7 @@ Result<NodeNames> parse_node_names(std::string_view text, const std::string& fil
 }
 
 Result<NodeNames> read_node_names(const std::filesystem::path& path) {
-  IBSHARE_TRY(text, read_text_file(path, 64 * mebibyte));
-  return parse_node_names(text, path.string());
+  return parse_file(parse_node_names, path, 64 * mebibyte);
 }
 
 }  // namespace ibshare::formats

@@ -40,11 +40,6 @@ Result<OpensmOptions> parse_opensm_options(std::string_view text, const std::str
   return options;
 }
 
-Result<OpensmOptions> read_opensm_options(const std::filesystem::path& path) {
-  IBSHARE_TRY(text, read_text_file(path, max_options_bytes));
-  return parse_opensm_options(text, path.string());
-}
-
 std::string with_options(std::string_view text, const OptionValues& values) {
   std::string out;
   std::vector<bool> written(values.size());

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <filesystem>
 #include <map>
 #include <optional>
 #include <string>
@@ -28,7 +27,6 @@ struct OpensmOptions {
 
 // Fails if the text is plainly some other file.
 Result<OpensmOptions> parse_opensm_options(std::string_view text, const std::string& file);
-Result<OpensmOptions> read_opensm_options(const std::filesystem::path& path);
 
 using OptionValues = std::vector<std::pair<std::string, std::string>>;
 

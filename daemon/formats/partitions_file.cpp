@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <set>
 
-#include "formats/file.hpp"
 #include "formats/text.hpp"
 #include "formats/values.hpp"
 
@@ -110,11 +109,6 @@ class PartitionsReader {
 
 Result<Partitions> parse_partitions(std::string_view text, const std::string& file, const Fabric& fabric) {
   return PartitionsReader(fabric).read(text, file);
-}
-
-Result<Partitions> read_partitions(const std::filesystem::path& path, const Fabric& fabric) {
-  IBSHARE_TRY(text, read_text_file(path, 64 * mebibyte));
-  return parse_partitions(text, path.string(), fabric);
 }
 
 }  // namespace ibshare::formats

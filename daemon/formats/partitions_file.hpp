@@ -1,6 +1,5 @@
 #pragma once
 
-#include <filesystem>
 #include <string>
 #include <string_view>
 
@@ -13,6 +12,5 @@ namespace ibshare::formats {
 // out are GUIDs that the fabric lacks, SELF, and partitions whose P_Key OpenSM would choose. Every port is in
 // the default partition, as under OpenSM.
 Result<Partitions> parse_partitions(std::string_view text, const std::string& file, const Fabric& fabric);
-Result<Partitions> read_partitions(const std::filesystem::path& path, const Fabric& fabric);
 
 }  // namespace ibshare::formats

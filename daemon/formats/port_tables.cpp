@@ -160,9 +160,7 @@ std::string format_vlarb(const VlArbTable& table) {
 }
 
 std::string format_sl2vl(const Sl2Vl& map) {
-  std::string text;
-  for (const Vl lane : map) text += fmt::format("{}{}", text.empty() ? "" : ",", raw(lane));
-  return text;
+  return fmt::format("{}", fmt::join(map | std::views::transform(raw<Vl>), ","));
 }
 
 Result<TypedPort> port_from_options(const OpensmOptions& options, std::string_view port_type,

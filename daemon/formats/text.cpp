@@ -1,5 +1,8 @@
 #include "formats/text.hpp"
 
+#include <unicode/ucnv.h>
+#include <unicode/unistr.h>
+
 #include <algorithm>
 #include <charconv>
 #include <numeric>
@@ -29,7 +32,42 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
   return row.back();
 }
 
+// A terminal capture ends lines in CR CR LF, which is still one line.
+void unify_line_ends(std::string& text) {
+  std::size_t kept = 0;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    if (text[i] != '\r') {
+      text[kept++] = text[i];
+    } else if (text.compare(i, 2, "\r\n") != 0 && text.compare(i, 3, "\r\r\n") != 0) {
+      text[kept++] = '\n';
+    }
+  }
+  text.resize(kept);
+}
+
 }  // namespace
+
+Result<std::string> to_text(std::string bytes, const std::string& file) {
+  UErrorCode status = U_ZERO_ERROR;
+  std::int32_t mark = 0;
+  const char* encoding = ucnv_detectUnicodeSignature(bytes.data(), bytes.size(), &mark, &status);
+  bytes.erase(0, mark);
+  if (mark > 0 && std::string_view(encoding).starts_with("UTF-16")) {
+    const icu::LocalUConverterPointer converter(ucnv_open(encoding, &status));
+    ucnv_setToUCallBack(converter.getAlias(), UCNV_TO_U_CALLBACK_STOP, nullptr, nullptr, nullptr, &status);
+    const icu::UnicodeString text(bytes.data(), bytes.size(), converter.getAlias(), status);
+    if (std::string utf8; U_SUCCESS(status)) return to_text(text.toUTF8String(utf8), file);
+  }
+  if (U_FAILURE(status) || bytes.find('\0') != std::string::npos)
+    return fail({file}, "this is not a text file in UTF-8", "unpack it, or save it as plain UTF-8 text");
+  if (bytes.find('\r') != std::string::npos) unify_line_ends(bytes);
+  return bytes;
+}
+
+Result<std::string> read_text_file(const std::filesystem::path& path, std::size_t max_bytes) {
+  auto bytes = read_file(path, max_bytes);
+  return bytes ? to_text(std::move(*bytes), path.string()) : bytes;
+}
 
 std::string_view trim(std::string_view text) {
   while (!text.empty() && (is_blank(text.front()) || text.starts_with(no_break_space))) {

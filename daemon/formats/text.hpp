@@ -8,8 +8,23 @@
 #include <vector>
 
 #include "base/result.hpp"
+#include "formats/file.hpp"
 
 namespace ibshare::formats {
+
+// Text as the parsers want it: no byte-order mark, and every line ending in "\n". UTF-16 with a mark, which
+// PowerShell writes, becomes UTF-8; other bytes stay as they are. `file` is for messages.
+Result<std::string> to_text(std::string bytes, const std::string& file);
+// read_file(), then to_text().
+Result<std::string> read_text_file(const std::filesystem::path& path, std::size_t max_bytes);
+
+// A file through one of this folder's parsers, which take its text, its name and then `more`.
+template <class Parser, class... More>
+auto parse_file(Parser parse, const std::filesystem::path& path, std::size_t max_bytes, const More&... more) {
+  return read_text_file(path, max_bytes).and_then([&](const auto& text) {
+    return parse(text, path, more...);
+  });
+}
 
 // Without blanks at either end. The no-break space, which comes with text from web pages, is a blank.
 std::string_view trim(std::string_view text);

@@ -37,9 +37,6 @@ struct CableEnd {
   int line = 0;
 };
 
-constexpr std::string_view dump_again =
-    "the dump is cut short or edited, so run ibnetdiscover again and save all of it";
-
 std::optional<std::uint8_t> take_port_number(Scanner& scanner) {
   const auto number = scanner.number();
   if (!number || *number < 1 || *number > 254) return std::nullopt;
@@ -128,8 +125,15 @@ class TopologyReader {
  private:
   [[nodiscard]] Location place(int line) const { return {lines_.where().file, line}; }
 
+  template <class... Values>
+  [[nodiscard]] tl::unexpected<Error> damaged(int line, fmt::format_string<Values...> what,
+                                              Values&&... values) const {
+    return fail(place(line), fmt::format(what, std::forward<Values>(values)...),
+                "the dump is cut short or edited, so run ibnetdiscover again and save all of it");
+  }
+
   [[nodiscard]] tl::unexpected<Error> malformed(std::string_view line) const {
-    return fail(lines_.where(), "cannot read " + quote(line), std::string(dump_again));
+    return damaged(lines_.where().line, "cannot read {}", quote(line));
   }
 
   Result<> read_line(std::string_view line) {
@@ -181,8 +185,7 @@ class TopologyReader {
 
   // [1](24be05ffff985d91) "S-f4521403001165a0"[32] # lid 121 lmc 0 "leaf" lid 128 4xQDR
   Result<> read_port(std::string_view line) {
-    if (nodes_.empty())
-      return fail(lines_.where(), "a port is listed before any node", std::string(dump_again));
+    if (nodes_.empty()) return damaged(lines_.where().line, "a port is listed before any node");
     Scanner scanner(line);
     CableEnd end{.node = static_cast<NodeId>(nodes_.size() - 1), .line = lines_.where().line};
     Address ignored;
@@ -191,12 +194,9 @@ class TopologyReader {
     const auto peer_number = take_port(scanner, ignored.guid);
     scanner.skip_past("#");
     if (!number || !peer || !peer_number || !take_lid(scanner, end.address)) return malformed(line);
-    if (*number > nodes_.back().port_count) {
-      return fail(
-          lines_.where(),
-          fmt::format("port {} is listed for a node with {} ports", *number, nodes_.back().port_count),
-          std::string(dump_again));
-    }
+    if (*number > nodes_.back().port_count)
+      return damaged(end.line, "port {} is listed for a node with {} ports", *number,
+                     nodes_.back().port_count);
     take_description(scanner);
     take_lid(scanner, ignored);
     end.number = *number;
@@ -264,10 +264,8 @@ class TopologyReader {
     for (const CableEnd& end : ends_) IBSHARE_CHECK(connect_end(fabric, end, listed));
     for (const NodeId id : nodes_.ids()) {
       if (has_cable[id]) continue;
-      return fail(place(nodes_[id].line),
-                  fmt::format("no cable is listed for node {} {}", to_string(nodes_[id].guid),
-                              quote(nodes_[id].description)),
-                  std::string(dump_again));
+      return damaged(nodes_[id].line, "no cable is listed for node {} {}", to_string(nodes_[id].guid),
+                     quote(nodes_[id].description));
     }
     return {};
   }
@@ -275,10 +273,8 @@ class TopologyReader {
   Result<> connect_end(Fabric& fabric, const CableEnd& end, const ByPort<const CableEnd*>& listed) const {
     const PortId port = fabric.port(end.node, end.number);
     const auto broken = [&](std::string_view why) {
-      return fail(place(end.line),
-                  fmt::format("{} is cabled to port {} of {}, {}", fabric.name(port), end.peer_number,
-                              to_string(end.peer), why),
-                  std::string(dump_again));
+      return damaged(end.line, "{} is cabled to port {} of {}, {}", fabric.name(port), end.peer_number,
+                     to_string(end.peer), why);
     };
     const auto peer_node = fabric.find_node(end.peer);
     if (!peer_node) return broken("which the file never describes");
@@ -320,8 +316,7 @@ Result<Fabric> parse_topology(std::string_view text, const std::string& file) {
 }
 
 Result<Fabric> read_topology(const std::filesystem::path& path) {
-  IBSHARE_TRY(text, read_text_file(path, max_topology_bytes));
-  return parse_topology(text, path.string());
+  return parse_file(parse_topology, path, max_topology_bytes);
 }
 
 }  // namespace ibshare::formats

@@ -71,13 +71,12 @@ std::string syntax_remedy(std::string_view text, int line_number) {
   for (int i = 1; i < line_number && start < text.size(); ++i)
     start = std::min(text.find('\n', start), text.size() - 1) + 1;
   const std::string_view line = text.substr(start, text.find('\n', start) - start);
-  if (line.starts_with("```")) return "remove the Markdown fence";
   if (line.substr(0, line.find_first_not_of(" \t")).find('\t') != std::string_view::npos)
     return "indent with spaces, not tabs";
   if (line.find_first_of("[*") != std::string_view::npos) {
     return "close every bracket and quote, and put names that hold [ or * in quotes, like [\"gpu[01-16]\"]";
   }
-  return "check the indentation, colons, brackets and quotes on this line and the one before";
+  return "check the indentation, colons, brackets and quotes in " + quote(line) + " and the line before";
 }
 
 }  // namespace

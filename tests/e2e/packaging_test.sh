@@ -66,6 +66,8 @@ completes "ibshare apply policy.yaml --dr" --dry-run
 completes "ibshared --cc o" off
 completes "ibshare-lab run x --control res" reservation
 
-echo "The plugin exports one symbol"
-symbols=$(nm -D --defined-only --format=just-symbols "$(find "$prefix" -name libibshare_osm.so)")
+echo "The plugin exports one symbol, and brings no parser into OpenSM"
+plugin=$(find "$prefix" -name libibshare_osm.so)
+symbols=$(nm -D --defined-only --format=just-symbols "$plugin")
 [[ $symbols == osm_event_plugin ]] || fail "the plugin exports: $symbols"
+! ldd "$plugin" | grep -E 'libicu|libyaml' || fail "the plugin needs that library"

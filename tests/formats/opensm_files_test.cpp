@@ -77,7 +77,9 @@ TEST(OpensmOptions, ReadsRealOperatorsFiles) {
   }
   const auto port_of = [](const std::string& name) {
     return fitted(
-        port_from_options(read_opensm_options(testing::real_file("opensm/" + name)).value(), "swe", name)
+        port_from_options(
+            parse_file(parse_opensm_options, testing::real_file("opensm/" + name), mebibyte).value(), "swe",
+            name)
             .value());
   };
   EXPECT_THAT(warnings_of(port_of("opensm-connectx2-qos.conf")),
@@ -87,7 +89,8 @@ TEST(OpensmOptions, ReadsRealOperatorsFiles) {
               0.5);
   }
   const Partitions partitions =
-      read_partitions(testing::real_file("opensm/partitions-bentwire.conf"), routing::fat_tree({}).value())
+      parse_file(parse_partitions, testing::real_file("opensm/partitions-bentwire.conf"), mebibyte,
+                 routing::fat_tree({}).value())
           .value();
   EXPECT_EQ(partitions.size(), 5);
   EXPECT_EQ(partitions.at(0x1000).size(), 648);

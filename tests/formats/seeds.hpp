@@ -1,6 +1,6 @@
 #pragma once
 
-#include "formats/file.hpp"
+#include "formats/text.hpp"
 #include "tests/support/fabrics.hpp"
 #include "tests/support/results.hpp"
 

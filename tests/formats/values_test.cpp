@@ -77,13 +77,31 @@ TEST(Yaml, HoldsItsLimits) {
 
 TEST(Files, TurnsAnyOrdinarySaveIntoTheSameText) {
   using namespace std::string_literals;
+  // The last is a file with a mark that iconv has turned into UTF-16, which adds a second.
   for (const std::string& bytes :
-       {"\xef\xbb\xbfx\r\ny\r\n"s, "x\ry\r"s, "x\r\r\ny\n"s, "\xff\xfex\0\r\0\n\0y\0\n\0"s}) {
+       {"\xef\xbb\xbfx\r\ny\r\n"s, "x\ry\r"s, "x\r\r\ny\n"s, "\xff\xfex\0\r\0\n\0y\0\n\0"s,
+        "\xfe\xff\0x\0\r\0y\0\r\0\r\0\n"s, "\xff\xfe\xff\xfex\0\n\0y\0\n\0"s}) {
     EXPECT_EQ(to_text(bytes, "f").value_or(""), "x\ny\n");
   }
   EXPECT_THAT(refusal(to_text("\x1f\x8b\x08\0"s, "f")), HasSubstr("not a text file"));
   EXPECT_THAT(refusal(read_file("/dev/zero", mebibyte)), HasSubstr("limit of 1 MiB"));
   EXPECT_THAT(refusal(read_file("/", mebibyte)), HasSubstr("Is a directory"));
+}
+
+TEST(Files, KeepsLettersOutsideAscii) {
+  using namespace std::string_literals;
+  EXPECT_EQ(to_text("\xff\xfe\xe9\0\x3d\xd8\0\xde"s, "f").value_or(""), "\u00e9\U0001f600");
+  for (const std::string& mark : {""s, "\xef\xbb\xbf"s}) {
+    EXPECT_EQ(to_text(mark + "# caf\xe9 \x9b\xff\r\n", "f").value_or(""), "# caf\xe9 \x9b\xff\n");
+    EXPECT_EQ(parse_yaml(mark + "# caf\xe9\na: 1", "f").value().find("a")->text().value(), "1");
+    EXPECT_EQ(to_text(mark, "f").value_or("refused"), "");
+  }
+  EXPECT_THAT(refusal(to_text("x\0y\0"s, "f")), HasSubstr("not a text file")) << "UTF-16 needs its mark";
+  EXPECT_THAT(refusal(to_text("\xff\xfex\0y"s, "f")), HasSubstr("not a text file")) << "cut short";
+}
+
+TEST(Yaml, ShowsTheLineThatIsNotYaml) {
+  EXPECT_THAT(refusal(parse_yaml("```yaml\na: 1\n```\n", "f")), HasSubstr("in '```yaml'"));
 }
 
 TEST(Files, ReplacesAFileThroughItsLinkAndKeepsItsMode) {

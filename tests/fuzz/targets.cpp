@@ -10,6 +10,7 @@
 #include "formats/node_names.hpp"
 #include "formats/pairs_file.hpp"
 #include "formats/partitions_file.hpp"
+#include "formats/text.hpp"
 #include "formats/topology_file.hpp"
 #include "formats/values.hpp"
 #include "policy/members.hpp"

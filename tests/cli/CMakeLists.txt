@@ -1,0 +1,1 @@
+ibshare_test(cli ibshare_cli)
