@@ -19,13 +19,11 @@ std::vector<PortId> linked_ports_where(const Fabric& fabric, Test test) {
   return ports;
 }
 
-template <class Test>
-std::vector<TenantId> tenants_where(const Status& status, Test test) {
-  std::vector<TenantId> tenants;
-  for (const TenantId tenant : status.deployment->policy.tenants.ids()) {
-    if (test(tenant)) tenants.push_back(tenant);
-  }
-  return tenants;
+// Says nothing if there are no ports.
+void warn_of_ports(Findings& out, Stage stage, const char* id, const std::vector<PortId>& ports,
+                   const std::string& what, const std::string& remedy,
+                   const std::vector<TenantId>& tenants = {}) {
+  if (!ports.empty()) out.push_back({stage, Severity::warning, id, what, remedy, tenants, ports});
 }
 
 void check_lanes(const Status& status, Findings& out) {
@@ -43,19 +41,14 @@ void check_lanes(const Status& status, Findings& out) {
                  fmt::format("switches: {}; host ports: {}; data lanes: {}", fabric.switches().size(),
                              fabric.host_ports().size(), fmt::join(counts, ", "))});
   if (ports_by_lanes.size() < 2) return;
-  auto lacking = linked_ports_where(fabric, [&](PortId port) {
+  const auto lacking = linked_ports_where(fabric, [&](PortId port) {
     const bool matters =
         fabric.node_of(fabric[port].peer).is_switch() || fabric.is_host_port(fabric[port].peer);
     return matters && fabric.node_of(port).is_switch() && !offered[port].has_lanes();
   });
-  if (lacking.empty()) return;
-  out.push_back({Stage::capabilities,
-                 Severity::warning,
-                 "no-lanes",
-                 "no lanes to program on " + some_ports(fabric, lacking),
-                 "compare VLCap and OperVLs in 'smpquery portinfo', and see max_op_vls in opensm.conf",
-                 {},
-                 std::move(lacking)});
+  warn_of_ports(out, Stage::capabilities, "no-lanes", lacking,
+                "no lanes to program on " + some_ports(fabric, lacking),
+                "compare VLCap and OperVLs in 'smpquery portinfo', and see max_op_vls in opensm.conf");
 }
 
 // Cables that have trained to one physical lane, or to less than another between the same two nodes.
@@ -69,14 +62,9 @@ void check_link_widths(const Status& status, Findings& out) {
   for (const PortId port : cables) {
     if (fabric[port].link.width == 1 || status.capacity(port) < fastest[ends(port)]) slow.push_back(port);
   }
-  if (slow.empty()) return;
-  out.push_back({Stage::capabilities,
-                 Severity::warning,
-                 "slow-link",
-                 "running at 1x, or slower than a parallel link: " + some_ports(fabric, slow),
-                 "see 'iblinkinfo', and reseat or replace the cable",
-                 {},
-                 std::move(slow)});
+  warn_of_ports(out, Stage::capabilities, "slow-link", slow,
+                "running at 1x, or slower than a parallel link: " + some_ports(fabric, slow),
+                "see 'iblinkinfo', and reseat or replace the cable");
 }
 
 void check_members(const Status& status, Findings& out) {
@@ -98,22 +86,22 @@ void check_service_levels(const Status& status, Findings& out) {
     const auto foreign = [&](Sl sl) { return sl != plan.tenants[sender.tenant].sl; };
     if (std::ranges::any_of(sender.sls, foreign)) strays[sender.tenant].push_back(sender.port);
   }
-  for (auto& [tenant, ports] : strays) {
+  for (const auto& [tenant, ports] : strays) {
     const std::optional<Sl> seen = status.measured(tenant).wrong_sl;
     if (!seen) continue;
-    const auto owners = tenants_where(status, [&](TenantId id) { return plan.tenants[id].sl == *seen; });
-    out.push_back(
-        {Stage::policy,
-         Severity::warning,
-         "wrong-sl",
-         fmt::format("{} has SL {} but sends on SL {}{}, from {}", status.name(tenant),
-                     raw(plan.tenants[tenant].sl), raw(*seen),
-                     owners.empty() ? "" : " (that of " + some_tenants(status, owners) + ")",
-                     some_ports(status.fabric(), ports)),
-         fmt::format("start its jobs after eval \"$(ibshare env {})\"; open queue pairs keep their SL",
-                     status.name(tenant)),
-         {tenant},
-         std::move(ports)});
+    std::vector<TenantId> owners;
+    for (const TenantId other : plan.tenants.ids()) {
+      if (plan.tenants[other].sl == *seen) owners.push_back(other);
+    }
+    warn_of_ports(
+        out, Stage::policy, "wrong-sl", ports,
+        fmt::format("{} has SL {} but sends on SL {}{}, from {}", status.name(tenant),
+                    raw(plan.tenants[tenant].sl), raw(*seen),
+                    owners.empty() ? "" : " (that of " + some_tenants(status, owners) + ")",
+                    some_ports(status.fabric(), ports)),
+        fmt::format("start its jobs after eval \"$(ibshare env {})\"; open queue pairs keep their SL",
+                    status.name(tenant)),
+        {tenant});
   }
 }
 
@@ -142,51 +130,30 @@ void check_cc(const Status& status, Findings& out) {
                  fmt::format("{} of {} switches can mark packets, and {} of {} host ports can slow down",
                              fabric.switches().size() - switches.size(), fabric.switches().size(),
                              hosts.size() - adapters.size(), hosts.size())});
-  if (!switches.empty()) {
-    out.push_back(
-        {Stage::cc,
-         Severity::warning,
-         "switch-without-cc",
-         fmt::format("no congestion control on {}: lanes alone divide the links that leave there",
-                     some_of(switches)),
-         "try 'ibccquery CongestionInfo LID'; check the firmware, and cc_key_file if there is a CC_Key",
-         {},
-         std::move(switch_ports)});
-  }
-  if (adapters.empty()) return;
-  out.push_back(
-      {Stage::cc,
-       Severity::warning,
-       "adapter-without-cc",
-       fmt::format("no congestion control on {}: lanes alone hold back what is sent from there",
-                   some_ports(fabric, adapters)),
-       "try 'ibccquery CongestionInfo LID'; check the firmware, and cc_key_file if there is a CC_Key",
-       {},
-       std::move(adapters)});
+  const char* remedy =
+      "try 'ibccquery CongestionInfo LID'; check the firmware, and cc_key_file if there is a CC_Key";
+  warn_of_ports(out, Stage::cc, "switch-without-cc", switch_ports,
+                fmt::format("no congestion control on {}: lanes alone divide the links that leave there",
+                            some_of(switches)),
+                remedy);
+  warn_of_ports(out, Stage::cc, "adapter-without-cc", adapters,
+                fmt::format("no congestion control on {}: lanes alone hold back what is sent from there",
+                            some_ports(fabric, adapters)),
+                remedy);
 }
 
 void check_counters(const Status& status, Findings& out) {
   if (status.report == nullptr) return;
-  if (const auto& stuck = status.report->stuck_ports; !stuck.empty()) {
-    out.push_back(
-        {Stage::counters,
-         Severity::warning,
-         "stuck-counter",
-         fmt::format("a counter stands at its maximum on {}, and tells nothing until it is cleared",
-                     some_ports(status.fabric(), stuck)),
-         "clear it with 'perfquery -R LID PORT'; 'clear_wait_counters: true' keeps PortXmitWait moving",
-         {},
-         stuck});
-  }
-  if (const auto& silent = status.report->silent_ports; !silent.empty()) {
-    out.push_back({Stage::counters,
-                   Severity::warning,
-                   "silent-port",
-                   "no answer to counter queries from " + some_ports(status.fabric(), silent),
-                   "try 'perfquery LID PORT'; this host must be a full member of the default partition",
-                   {},
-                   silent});
-  }
+  const auto& stuck = status.report->stuck_ports;
+  warn_of_ports(
+      out, Stage::counters, "stuck-counter", stuck,
+      fmt::format("a counter stands at its maximum on {}, and tells nothing until it is cleared",
+                  some_ports(status.fabric(), stuck)),
+      "clear it with 'perfquery -R LID PORT'; 'clear_wait_counters: true' keeps PortXmitWait moving");
+  const auto& silent = status.report->silent_ports;
+  warn_of_ports(out, Stage::counters, "silent-port", silent,
+                "no answer to counter queries from " + some_ports(status.fabric(), silent),
+                "try 'perfquery LID PORT'; this host must be a full member of the default partition");
 }
 
 void check_enforcement(const Status& status, Findings& out) {
@@ -200,15 +167,11 @@ void check_enforcement(const Status& status, Findings& out) {
     std::vector<PortId> uncapped = ports;
     std::erase_if(uncapped,
                   [&](PortId port) { return plan::can_throttle(status.deployment->subnet.offer(port)); });
-    if (uncapped.empty()) continue;
-    out.push_back({Stage::guarantees,
-                   Severity::warning,
-                   "cap-not-enforced",
-                   fmt::format("max_per_port of {} is not enforced on {}", status.name(tenant),
-                               some_ports(status.fabric(), uncapped)),
-                   "a cap needs congestion control on the adapter; limit the rate on those hosts instead",
-                   {tenant},
-                   std::move(uncapped)});
+    warn_of_ports(out, Stage::guarantees, "cap-not-enforced", uncapped,
+                  fmt::format("max_per_port of {} is not enforced on {}", status.name(tenant),
+                              some_ports(status.fabric(), uncapped)),
+                  "a cap needs congestion control on the adapter; limit the rate on those hosts instead",
+                  {tenant});
   }
   for (auto& [reason, tenants] : unheld) {
     out.push_back(

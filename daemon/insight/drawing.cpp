@@ -6,7 +6,6 @@
 #include <cmath>
 #include <map>
 
-#include "insight/markup.hpp"
 #include "insight/tiers.hpp"
 
 namespace ibshare::insight {
@@ -24,8 +23,8 @@ constexpr std::size_t most_coloured_links = 250;
 // The upper ends of the style sheet's classes l0 to l3; l4 is the rest.
 constexpr std::array<double, 4> load_steps{0.01, 0.4, 0.7, 0.9};
 
-int load_class(double fraction) {
-  return std::ranges::upper_bound(load_steps, fraction) - load_steps.begin();
+std::string load_class(double fraction) {
+  return fmt::format("l{}", std::ranges::upper_bound(load_steps, fraction) - load_steps.begin());
 }
 
 struct Point {
@@ -35,8 +34,9 @@ struct Point {
 
 class Drawing {
  public:
-  explicit Drawing(const Status& status)
+  Drawing(const Status& status, View& view)
       : status_(status),
+        view_(view),
         fabric_(status.fabric()),
         tiers_(arrange_in_tiers(fabric_)),
         loads_(fabric_.ports().size()),
@@ -52,23 +52,23 @@ class Drawing {
     }
   }
 
-  std::string draw(std::span<const Tree> marked) {
-    if (tiers_.empty()) return "<p>This subnet has no switch.</p>\n";
+  void draw(std::span<const Tree> marked) {
+    if (tiers_.empty()) return;
     place_switches();
     draw_links();
     for (std::size_t tier = 0; tier < tiers_.size(); ++tier) draw_tier(tier);
-    const double bottom = draw_hosts();
+    view_["height"] = fixed(draw_hosts() + 14, 0);
+    view_["width"] = fixed(label_width + width_, 0);
+    view_["switch_height"] = fixed(switch_height, 0);
     draw_marks(marked);
-    return fmt::format(
-        "<div class=scroll><svg role=img aria-label='The fabric by tier' viewBox='0 0 {0:.0f} {1:.0f}' "
-        "style='min-width:{0:.0f}px'>\n{2}</svg></div>\n{3}",
-        label_width + width_, bottom + 14, svg_, legend());
+    draw_scale();
   }
 
  private:
-  template <class... Values>
-  void put(fmt::format_string<Values...> format, Values&&... values) {
-    fmt::format_to(std::back_inserter(svg_), format, std::forward<Values>(values)...);
+  // Adds a shape to one of the template's lists.
+  void put(const char* list, Point at, Fields shape) {
+    shape.insert({{"x", fixed(at.x, 1)}, {"y", fixed(at.y, 1)}});
+    append(view_, list, shape);
   }
 
   [[nodiscard]] double slot(std::size_t tier) const { return width_ / tiers_[tier].size(); }
@@ -119,53 +119,55 @@ class Drawing {
       PortId& best = fullest.try_emplace(std::minmax(end.node, fabric_[end.peer].node), port).first->second;
       if (loads_[port] > loads_[best]) best = port;
     }
-    const double ink = std::clamp(4 / std::sqrt(fullest.size() + 1.0), 0.1, 0.8);
-    put("<path class=wire opacity={:.2f} d='", ink);
+    std::string wires;
     std::vector<PortId> loaded;
     for (const auto& [ends, port] : fullest) {
-      svg_ += path_of(port);
-      if (load_class(loads_[port]) > 0) loaded.push_back(port);
+      wires += path_of(port);
+      if (loads_[port] >= load_steps[0]) loaded.push_back(port);
     }
-    svg_ += "'/>\n";
+    view_["wires"] = wires;
+    view_["ink"] = fixed(std::clamp(4 / std::sqrt(fullest.size() + 1.0), 0.1, 0.8), 2);
     std::ranges::stable_sort(loaded, {}, [&](PortId port) { return loads_[port]; });
-    loaded_links_ = loaded.size();
     // Of links with the same load, as planned ones often are, none is to be singled out.
     if (loaded.size() > most_coloured_links) {
       const double cut = loads_[loaded[loaded.size() - most_coloured_links - 1]];
-      std::erase_if(loaded, [&](PortId port) { return loads_[port] <= cut; });
+      const std::size_t left_out = std::erase_if(loaded, [&](PortId port) { return loads_[port] <= cut; });
+      view_["thinned"] = Fields{{"loaded", std::to_string(loaded.size() + left_out)},
+                                {"coloured", std::to_string(loaded.size())}};
     }
-    coloured_links_ = loaded.size();
     for (const PortId port : loaded) {
-      put("<path class='link l{}' stroke-width={:.1f} d='{}'><title>{}: {:.0f}% {}</title></path>\n",
-          load_class(loads_[port]), (loaded.size() > 60 ? 0.2 : 1) * (1 + 2 * std::min(1.0, loads_[port])),
-          path_of(port), escaped(link_name(fabric_, port)), loads_[port] * 100, measure());
+      const double stroke = (loaded.size() > 60 ? 0.2 : 1) * (1 + 2 * std::min(1.0, loads_[port]));
+      append(
+          view_, "links",
+          {{"colour", load_class(loads_[port])},
+           {"stroke", fixed(stroke, 1)},
+           {"path", path_of(port)},
+           {"tip", fmt::format("{}: {:.0f}% {}", link_name(fabric_, port), loads_[port] * 100, measure())}});
     }
-  }
-
-  void draw_row_label(double y, std::string_view name, std::size_t count) {
-    put("<text x=0 y={:.0f}>{}</text><text class=faint x=0 y={:.0f}>{}</text>\n", y - 1, name, y + 12, count);
   }
 
   void draw_tier(std::size_t tier) {
-    constexpr std::array<std::string_view, 3> names{"Leaves", "Spines", "Cores"};
-    draw_row_label(centres_[tiers_[tier][0]].y,
-                   tier < names.size() ? std::string(names[tier]) : fmt::format("Tier {}", tier + 1),
-                   tiers_[tier].size());
+    constexpr std::array names{"Leaves", "Spines", "Cores"};
+    const std::string label = tier < names.size() ? names[tier] : fmt::format("Tier {}", tier + 1);
+    put("labels", centres_[tiers_[tier][0]],
+        {{"name", label}, {"count", std::to_string(tiers_[tier].size())}});
     const double width = std::min(170.0, slot(tier) * 0.84);
     for (const NodeId node : tiers_[tier]) {
       const auto ports = std::span(loads_).subspan(raw(fabric_[node].port0), fabric_[node].port_count + 1U);
       const auto fullest = std::ranges::max_element(ports);
       const std::string name = node_name(fabric_[node]);
       const Point at = centres_[node];
-      put("<rect class='box l{}' x={:.1f} y={:.0f} width={:.1f} height={} rx={:.1f} ><title>{}",
-          load_class(*fullest), at.x - width / 2, at.y - switch_height / 2, width, switch_height,
-          std::min(4.0, width / 6), escaped(name));
-      if (*fullest > 0) put(": port {} has {:.0f}% {}", fullest - ports.begin(), *fullest * 100, measure());
-      svg_ += "</title></rect>\n";
+      const std::string colour = load_class(*fullest);
+      std::string tip = name;
+      if (*fullest > 0)
+        tip += fmt::format(": port {} has {:.0f}% {}", fullest - ports.begin(), *fullest * 100, measure());
+      put("switches", {at.x - width / 2, at.y - switch_height / 2},
+          {{"colour", colour},
+           {"w", fixed(width, 1)},
+           {"r", fixed(std::min(4.0, width / 6), 1)},
+           {"tip", tip}});
       constexpr double letter_width = 6.6;
-      if (name.size() * letter_width > width - 2) continue;
-      put("<text class='name l{}' x={:.1f} y={:.0f}>{}</text>\n", load_class(*fullest), at.x, at.y + 4,
-          escaped(name));
+      if (name.size() * letter_width <= width - 2) put("names", at, {{"colour", colour}, {"name", name}});
     }
   }
 
@@ -176,12 +178,12 @@ class Drawing {
     const bool measured = status_.report != nullptr;
     const double size = cell > 6 ? cell - 2 : cell - 0.7;
     host_centres_[host] = {corner.x + cell / 2, corner.y + cell / 2};
-    put("<rect class={} x={:.1f} y={:.1f} width={:.1f} height={:.1f} ><title>{} ({})",
-        measured ? fmt::format("l{}", load_class(std::max(sent, received))) : tenant_class(tenants.front()),
-        corner.x + (cell - size) / 2, corner.y + (cell - size) / 2, size, size, escaped(fabric_.name(host)),
-        escaped(some_tenants(status_, tenants)));
-    if (measured) put(": sends {:.0f}%, receives {:.0f}%", sent * 100, received * 100);
-    svg_ += "</title></rect>\n";
+    std::string tip = fmt::format("{} ({})", fabric_.name(host), some_tenants(status_, tenants));
+    if (measured) tip += fmt::format(": sends {:.0f}%, receives {:.0f}%", sent * 100, received * 100);
+    const std::string colour =
+        measured ? load_class(std::max(sent, received)) : tenant_class(tenants.front());
+    put("hosts", {corner.x + (cell - size) / 2, corner.y + (cell - size) / 2},
+        {{"colour", colour}, {"w", fixed(size, 1)}, {"tip", tip}});
   }
 
   // A block of cells under each switch that has hosts. Returns the lowest edge.
@@ -202,7 +204,8 @@ class Drawing {
         }
       }
     }
-    draw_row_label(top + 20, "Host ports", fabric_.host_ports().size());
+    put("labels", {0, top + 20},
+        {{"name", "Host ports"}, {"count", std::to_string(fabric_.host_ports().size())}});
     return bottom;
   }
 
@@ -213,45 +216,34 @@ class Drawing {
       const PortId host = tree.kind == RootKind::sender ? port : fabric_[port].peer;
       const Point at = tree.kind == RootKind::trunk ? course_of(port).middle : host_centres_[host];
       if (at.x == 0) continue;  // behind it is a router or an aggregation node, which are not drawn
-      put("<g class=mark><title>{0}</title><circle cx={1:.1f} cy={2:.1f} r=9 /><text x={1:.1f} "
-          "y={3:.1f}>{4}</text></g>\n",
-          escaped(link_name(fabric_, port)), at.x, at.y, at.y + 4, number);
+      put("marks", at, {{"tip", link_name(fabric_, port)}, {"number", std::to_string(number)}});
     }
   }
 
-  [[nodiscard]] std::string legend() const {
-    const bool measured = status_.report != nullptr;
-    std::string out = fmt::format("<p class=legend>{}: <i class=l0></i>{}",
-                                  measured ? "Load" : "Promised by guarantees", measured ? "idle" : "none");
-    for (std::size_t step = 1; step < load_steps.size(); ++step) {
-      out += fmt::format(" <i class=l{}></i>to {:.0f}%", step, load_steps[step] * 100);
-    }
-    out += fmt::format(" <i class=l4></i>over {:.0f}%<br>A switch has the colour of its fullest port",
-                       load_steps.back() * 100);
-    out += measured ? ". " : ", and a host that of its tenant. ";
-    if (coloured_links_ < loaded_links_) {
-      out += fmt::format("Of {} links with a figure, only the {} that stand out are coloured. ",
-                         loaded_links_, coloured_links_);
-    }
-    return out + "Point at anything for its name.</p>\n";
+  void draw_scale() {
+    const auto step = [&](double from, const std::string& label) {
+      append(view_, "scale", {{"colour", load_class(from)}, {"label", label}});
+    };
+    step(0, status_.report != nullptr ? "idle" : "none");
+    for (std::size_t i = 1; i < load_steps.size(); ++i)
+      step(load_steps[i - 1], fmt::format("to {:.0f}%", load_steps[i] * 100));
+    step(load_steps.back(), fmt::format("over {:.0f}%", load_steps.back() * 100));
   }
 
   const Status& status_;
+  View& view_;
   const Fabric& fabric_;
   std::vector<std::vector<NodeId>> tiers_;
   ByPort<double> loads_;  // fractions of each link
   ByNode<Point> centres_;
   ByPort<Point> host_centres_;
   double width_ = page_width - label_width;
-  std::size_t loaded_links_ = 0;
-  std::size_t coloured_links_ = 0;
-  std::string svg_;
 };
 
 }  // namespace
 
-std::string draw_fabric(const Status& status, std::span<const Tree> marked) {
-  return Drawing(status).draw(marked);
+void draw_fabric(const Status& status, std::span<const Tree> marked, View& view) {
+  Drawing(status, view).draw(marked);
 }
 
 }  // namespace ibshare::insight

@@ -1,13 +1,12 @@
 #pragma once
 
-#include <string>
-
 #include "insight/trees.hpp"
+#include "insight/view.hpp"
 
 namespace ibshare::insight {
 
-// The fabric by tier, as SVG with its legend, for the page's style sheet. The `marked` roots get their
+// Gives the page the shapes of the fabric by tier, and their legend. The `marked` roots get their
 // numbers, from 1. Without a report, links show how much is promised on them, and hosts their tenant.
-std::string draw_fabric(const Status& status, std::span<const Tree> marked);
+void draw_fabric(const Status& status, std::span<const Tree> marked, View& view);
 
 }  // namespace ibshare::insight

@@ -12,9 +12,9 @@ namespace {
 // A rate within this fraction of a limit counts as being at it.
 constexpr double near_limit = 0.9;
 
-template <class Range, class Value>
-bool has(const Range& range, const Value& value) {
-  return std::ranges::find(range, value) != range.end();
+template <class Range, class Value, class Key = std::identity>
+bool has(const Range& range, const Value& value, Key key = {}) {
+  return std::ranges::find(range, value, key) != range.end();
 }
 
 class Explainer {
@@ -117,9 +117,7 @@ class Explainer {
     for (Hop& hop : out_.hops) hop.gbps = std::min(*hop.gbps, *hop.load);
   }
 
-  [[nodiscard]] bool on_path(PortId port) const {
-    return std::ranges::find(out_.hops, port, &Hop::port) != out_.hops.end();
-  }
+  [[nodiscard]] bool on_path(PortId port) const { return has(out_.hops, port, &Hop::port); }
 
   void choose_bottleneck() {
     const auto rank = [&](const Tree& tree) {
@@ -191,8 +189,7 @@ class Explainer {
     if (senders_.empty()) return say(Severity::note, "idle", name() + " sends nothing now");
     const bool limited = judge_senders();
     if (out_.bottleneck) return judge_share(*out_.bottleneck, limited);
-    const bool blocked = std::ranges::find(out_.findings, "victim", &Finding::id) != out_.findings.end();
-    if (blocked) return;
+    if (has(out_.findings, "victim", &Finding::id)) return;
     say(Severity::note, "no-contention",
         fmt::format("no link {} is contended, so no other tenant is slowing it",
                     path_given_ ? "on this path" : "that " + name() + " uses"),

@@ -71,7 +71,7 @@ echo "The hostile description stays text"
 ibshare report --html report.html
 ibshare plan --topology hostile.topo --policy "$lab_dir/policy.yaml" --html plan.html >plan.txt
 for page in report.html plan.html; do
-  grep -q 'sw-l &#60;script&#62;&#39;' "$page" || fail "$page does not name the switch"
+  grep -q 'sw-l &lt;script&gt;&apos;' "$page" || fail "$page does not name the switch"
   ! grep -qE '<script|src=|href=' "$page" || fail "$page runs or loads something"
 done
 grep -q 'class=rate' report.html || fail "the report has no chart"

@@ -44,7 +44,7 @@ TEST(Tiers, ASpineWithTheManagersHostStaysASpine) {
 }
 
 TEST(Page, KeepsHostileNamesAsText) {
-  const std::string hostile = "</title><script>'\"&\x1b[2J";
+  const std::string hostile = "</title><script>'\"&\x1b[2J{{title}}";
   testing::Planned planned(testing::dumbbell(2), "{a: {min: 20%, members: [l01, r01]}}");
   const TenantId tenant = planned.id("a");
   const PortId sender = planned.port("l01");
@@ -62,7 +62,7 @@ TEST(Page, KeepsHostileNamesAsText) {
   const std::string html = render_page(status, {hostile, 100, diagnose(status), [](TenantId) {
                                                   return std::vector<RateSample>{{98, 5}, {99, 10}};
                                                 }});
-  EXPECT_THAT(html, HasSubstr("&#60;/title&#62;&#60;script&#62;&#39;&#34;&#38;?[2J"));
+  EXPECT_THAT(html, HasSubstr("&lt;/title&gt;&lt;script&gt;&apos;&quot;&amp;?[2J{{title}}"));
   EXPECT_THAT(html, HasSubstr("guarantee 20"));
   for (const char* raw_text : {"<script", "'\"&", "\x1b", " nan"})
     EXPECT_THAT(html, Not(HasSubstr(raw_text)));
@@ -72,7 +72,7 @@ TEST(Page, OfAPlanClaimsNoMeasurement) {
   const testing::Planned planned(testing::dumbbell(2), "{a: {min: 50%, members: [l01, r01]}}");
   const Status status = Status::of(planned.shared());
   const std::string html = render_page(status, {.state = "fits", .findings = diagnose(status)});
-  EXPECT_THAT(html, HasSubstr("sw-l/1 -&#62; sw-r: 50% promised"));
+  EXPECT_THAT(html, HasSubstr("sw-l/1 -&gt; sw-r: 50% promised"));
   EXPECT_THAT(html, Not(HasSubstr("no link is contended")));
 }
 
