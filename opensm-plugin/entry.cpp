@@ -112,6 +112,10 @@ struct Plugin {
   TableStore tables;
   std::optional<DaemonLink> link;
   std::vector<PortKey> rewritten;  // in the sweep under way
+  // What the sweep under way is given. OpenSM asks for a port's weights long before its map, and the link's
+  // thread may replace the tables in between. Pinned at the first look-up, which is after routing, so that
+  // they are fresh and so that a reroute, which no event announces, is covered too.
+  std::shared_ptr<const wire::Tables> pinned;
 };
 
 // Not a static object: if OpenSM calls exit(), its destructor would run among OpenSM's live threads.
@@ -149,16 +153,20 @@ bool ibshare_start(osm_opensm* osm) {
 void ibshare_stop() { delete std::exchange(instance, nullptr); }
 
 void ibshare_subnet_ready(const char* routing_engine, bool engine_owns_lanes) {
+  instance->pinned.reset();
   guarded(instance->osm, [&] {
     instance->link->publish({read_snapshot(instance->osm), routing_engine, engine_owns_lanes,
                              std::exchange(instance->rewritten, {})});
   });
 }
 
+void ibshare_sweep_begins() { instance->pinned.reset(); }
+
 bool ibshare_has_tables() { return !instance->tables.current()->ports.empty(); }
 
 bool ibshare_find_lanes(std::uint64_t node_guid, std::uint8_t number, ibshare_lanes* lanes) {
-  const auto tables = instance->tables.current();
+  auto& tables = instance->pinned;
+  if (!tables) tables = instance->tables.current();
   const LaneTables* found = tables->find({Guid{node_guid}, number});
   if (found == nullptr) return false;
   lanes->confirmed = tables->confirmed;

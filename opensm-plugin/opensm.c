@@ -256,6 +256,7 @@ static void plugin_report(void* data, osm_epi_event_id_t event, void* detail) {
   const bool rerouted =
       event == OSM_EVENT_ID_UCAST_ROUTING_DONE && (uintptr_t)detail == UCAST_ROUTING_REROUTE;
   if (event == OSM_EVENT_ID_HEAVY_SWEEP_START || event == OSM_EVENT_ID_HEAVY_SWEEP_DONE) {
+    ibshare_sweep_begins();
     hook_engines();
   } else if (event == OSM_EVENT_ID_SUBNET_UP || rerouted) {
     const osm_routing_engine_t* engine = host->routing_engine_used;

@@ -80,7 +80,9 @@ void ibshare_osm_log(struct osm_opensm* osm, const char* text);
 bool ibshare_start(struct osm_opensm* osm);
 void ibshare_stop(void);
 void ibshare_subnet_ready(const char* routing_engine, bool engine_owns_lanes);
+void ibshare_sweep_begins(void);
 bool ibshare_has_tables(void);
+// Answers from one set of tables, until the next call of ibshare_sweep_begins or ibshare_subnet_ready.
 bool ibshare_find_lanes(uint64_t node_guid, uint8_t number, struct ibshare_lanes* lanes);
 void ibshare_note_rewrite(uint64_t node_guid, uint8_t number);
 

@@ -5,6 +5,7 @@
 namespace ibshare::plugin {
 
 Result<> TableStore::load() {
+  formats::remove_unfinished_writes(file_);
   std::error_code ignored;
   if (!std::filesystem::exists(file_, ignored)) return {};
   const auto bytes = formats::read_file(file_, wire::max_daemon_frame_bytes);

@@ -14,7 +14,7 @@ class TableStore {
  public:
   explicit TableStore(std::filesystem::path file) : file_(std::move(file)) {}
 
-  // No copy is no error. After an error there are no tables.
+  // No copy is no error. After an error there are no tables. Clears away what a killed OpenSM was writing.
   Result<> load();
   // The tables take effect even if they cannot be stored. Empty ones remove the copy.
   Result<> replace(wire::Tables tables);

@@ -37,6 +37,16 @@ TEST(TableStore, ADamagedCopyGivesNoTables) {
   EXPECT_TRUE(store.current()->ports.empty());
 }
 
+TEST(TableStore, RemovesWhatAKilledOpensmWasWriting) {
+  const testing::Scratch scratch;
+  for (const char* name : {"tables.tmp-a1B2c3", "guid2lid.tmp-a1B2c3", "tables.old"})
+    ASSERT_TRUE(formats::write_file_atomically(scratch / name, "half"));
+  ASSERT_TRUE(TableStore(scratch / "tables").load());
+  EXPECT_FALSE(std::filesystem::exists(scratch / "tables.tmp-a1B2c3"));
+  EXPECT_TRUE(std::filesystem::exists(scratch / "guid2lid.tmp-a1B2c3"));
+  EXPECT_TRUE(std::filesystem::exists(scratch / "tables.old"));
+}
+
 TEST(TableStore, TablesHoldEvenIfTheyCannotBeStored) {
   const testing::Scratch scratch;
   TableStore store(scratch / "missing/tables");
