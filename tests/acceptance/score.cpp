@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <numeric>
 
-#include "plan/allocation.hpp"
 #include "tests/acceptance/random_scenario.hpp"
+#include "tests/support/ideal_rates.hpp"
 
 namespace ibshare::testing {
 namespace {
@@ -42,19 +42,19 @@ Score score(const lab::Scenario& scenario, const lab::Outcome& outcome) {
   senders.reserve(scenario.flows.size());
   for (const lab::FlowGroup& group : scenario.flows) senders.push_back(true_sender(scenario, routes, group));
   const std::vector<plan::SharedLink> links(scenario.fabric.ports().size(), {line, guarantee});
-  const std::vector<plan::Grant> grants = plan::allocate(policy, links, senders);
+  const std::vector<IdealRate> ideals = ideal_rates(policy, links, senders);
 
   ByTenant<Rates> tenants(policy.tenants.size());
   std::map<std::size_t, std::map<TenantId, Rates>> bottlenecks;
-  for (const plan::Grant& grant : grants) {
-    if (grant.bottleneck) bottlenecks[*grant.bottleneck];
+  for (const IdealRate& ideal : ideals) {
+    if (ideal.bottleneck) bottlenecks[*ideal.bottleneck];
   }
   for (std::size_t i = 0; i < senders.size(); ++i) {
     const std::vector<Gbps>& series = outcome.series[i].gbps;
     const Gbps mean =
         std::accumulate(series.begin() + judged_from, series.end(), 0.0) / (last_period - judged_from);
     const auto add = [&](Rates& rates, double fraction) {
-      rates.ideal += fraction * grants[i].rate;
+      rates.ideal += fraction * ideals[i].rate;
       rates.measured += fraction * mean;
     };
     add(tenants[senders[i].tenant], 1);

@@ -4,7 +4,7 @@
 
 namespace ibshare::testing {
 
-// How near a run came to the ideal rates, which are worked out from the true flows and routes.
+// How near a run came to the ideal rates, which linear programs work out from the true flows and routes.
 struct Score {
   // The worst tenant's miss, where 1 is the tolerance: 5% of its ideal or 1.5 points of a link, whichever is
   // more, and for a tenant that rests on its guarantee up to 5 points above.

@@ -1,1 +1,1 @@
-ibshare_test(plan ibshare_plan glpk)
+ibshare_test(plan ibshare_plan)
