@@ -69,7 +69,8 @@ void check_link_widths(const Status& status, Findings& out) {
 
 void check_members(const Status& status, Findings& out) {
   const policy::Membership& members = status.deployment->members;
-  const auto shared = std::ranges::count_if(members.tenants, [](const auto& in) { return in.size() > 1; });
+  const auto shared = std::ranges::count_if(members.tenants.ids(),
+                                            [&](PortId port) { return members.tenants[port].size() > 1; });
   out.push_back({Stage::policy, Severity::note, "tenants",
                  fmt::format("tenants: {}; host ports in none: {}, in several: {}", members.ports.size() - 1,
                              members.ports[policy::default_tenant].size(), shared)});

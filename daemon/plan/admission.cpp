@@ -4,7 +4,7 @@
 #include <cmath>
 #include <unordered_set>
 
-#include "plan/plan.hpp"
+#include "plan/deployment.hpp"
 #include "plan/tenant_tree.hpp"
 #include "tables/table_layout.hpp"
 
@@ -76,12 +76,64 @@ Result<> admit_waits(const Plan& plan, const policy::Policy& policy, const Fabri
                           std::ceil(worst.wait_s * 1e8) / 100));
 }
 
+Error refuse_loss(const Deployment& next, TenantId id, const std::string& change) {
+  const TenantPlan& tenant = next.plan.tenants[id];
+  const std::string& name = next.policy.tenants[id].name;
+  const LinkPlan& link = *next.plan.links[tenant.unheld_link];
+  const auto twin = std::ranges::find_if(link.claims, [&](const Claim& other) {
+    return other.sends && next.plan.tenants[other.tenant].sl == tenant.sl &&
+           !is_within(next.policy, other.tenant, id);
+  });
+  const std::string lost = fmt::format("{} would cost {} its guarantee on {}, where ", change, name,
+                                       next.subnet.fabric.name(tenant.unheld_link));
+  if (twin != link.claims.end()) {
+    return {{},
+            lost + fmt::format("it would share SL {} with {}", raw(tenant.sl),
+                               next.policy.tenants[twin->tenant].name),
+            "pin no other tenant to that SL, or free one: remove a tenant, or take one out of reserved_sls"};
+  }
+  return {{},
+          lost + (link.find(id)->own_lane ? "no table could give its lane enough" : "it would share a lane"),
+          fmt::format("keep a tenant off that link, or lower or remove the guarantee of {}", name)};
+}
+
+// Refuses to leave one of the `judged` tenants with a guarantee that was held on every link, and is no
+// longer.
+Result<> keep_guarantees(const Deployment& before, const Deployment& next, const std::string& change,
+                         const std::function<bool(TenantId)>& judged) {
+  const auto earlier = namesakes(next.policy, before.policy);
+  for (const TenantId id : earlier.ids()) {
+    if (next.plan.tenants[id].unheld_link == no_port || !earlier[id] || !judged(id)) continue;
+    if (before.plan.tenants[*earlier[id]].unheld_link == no_port) return fail(refuse_loss(next, id, change));
+  }
+  return {};
+}
+
 }  // namespace
 
-Result<> admit(const Plan& plan, const policy::Policy& policy, const Fabric& fabric) {
-  if (!plan.overbooked.empty()) return fail(refuse_guarantees(plan, policy, fabric));
+Result<> admit(const Deployment& next) {
+  const policy::Policy& policy = next.policy;
+  if (!next.plan.overbooked.empty()) return fail(refuse_guarantees(next.plan, policy, next.subnet.fabric));
   const auto bounded = [](const policy::Tenant& tenant) { return tenant.max_wait.has_value(); };
-  return std::ranges::any_of(policy.tenants, bounded) ? admit_waits(plan, policy, fabric) : Result<>();
+  return std::ranges::any_of(policy.tenants, bounded) ? admit_waits(next.plan, policy, next.subnet.fabric)
+                                                      : Result<>();
+}
+
+Result<> admit_addition(const Deployment& before, const Deployment& next) {
+  const policy::Tenant& added = next.policy.tenants.back();
+  // While a failure has the links overbooked, a tenant that asks for no promise is not the one to blame.
+  if (Result<> fits = admit(next); !fits && (added.guaranteed() || added.max_wait || admit(before)))
+    return fits;
+  // Refusing a job would not help its own account.
+  const auto last = static_cast<TenantId>(next.policy.tenants.size() - 1);
+  return keep_guarantees(before, next, "tenant " + added.name,
+                         [&](TenantId id) { return !is_within(next.policy, last, id); });
+}
+
+Result<> admit_replacement(const Deployment& before, const Deployment& next) {
+  IBSHARE_CHECK(admit(next));
+  return keep_guarantees(before, next, "this policy",
+                         [&](TenantId id) { return next.policy.tenants[id].line == 0; });
 }
 
 }  // namespace ibshare::plan

@@ -1,19 +1,30 @@
-#include "plan/assessment.hpp"
-
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <unordered_set>
 
-#include "plan/shares.hpp"
+#include "plan/steps.hpp"
+#include "plan/tenant_tree.hpp"
 
 namespace ibshare::plan {
 namespace {
 
-Enforcement enforcement_on(const LinkPlan& link, const Claim& claim, bool at_adapter) {
-  // An adapter with one tenant competes only with itself.
-  if (claim.own_lane || (at_adapter && link.claims.size() <= 2)) return Enforcement::hardware;
-  return link.cc_divides ? Enforcement::feedback : Enforcement::none;
+// An adapter's tenant competes only with the others that send from that port.
+bool alone_at_adapter(const Deployment& next, PortId port, TenantId tenant) {
+  const std::vector<TenantId>& senders = next.members.tenants[port];
+  int rivals = 0;
+  int all = 0;
+  for (const TenantId sender : senders) {
+    if (next.plan.links[port]->find(sender) == nullptr) continue;
+    ++all;
+    rivals += is_within(next.policy, sender, tenant) ? 0 : 1;
+  }
+  return !senders.empty() && (all <= 1 || rivals == 0);
+}
+
+Enforcement enforcement_on(const Deployment& next, PortId port, const Claim& claim) {
+  if (claim.own_lane) return Enforcement::hardware;
+  if (next.plan.links[port]->cc_divides) return Enforcement::feedback;
+  return alone_at_adapter(next, port, claim.tenant) ? Enforcement::hardware : Enforcement::none;
 }
 
 std::string reason_for(Enforcement enforcement, PortId port, const Plan& plan, const Subnet& subnet) {
@@ -40,6 +51,56 @@ void note_missing_cc(TenantPlan& out, const policy::Tenant& tenant, const std::v
                       " can gain by sending on another tenant's SL");
 }
 
+bool is_due_a_lane(const LinkPlan& link, const Claim& claim, const PortCapabilities& port) {
+  const auto ahead = [&](const Claim& other) {
+    return other.sends && std::pair(other.guarantee, claim.tenant) > std::pair(claim.guarantee, other.tenant);
+  };
+  return port.has_lanes() &&
+         std::ranges::count_if(link.claims, ahead) + 1 < std::min(port.lanes, port.low_entries);
+}
+
+// Lowers the verdicts on a link's tenants to what they have there, with the same result in any order of
+// links. False if a verdict rests on an earlier plan for this link that was worse, and so must be made anew.
+bool judge_link(Deployment& next, PortId port) {
+  constexpr double nearly_all = 0.99;
+  const Fabric& fabric = next.subnet.fabric;
+  const LinkPlan& link = *next.plan.links[port];
+  const Gbps capacity = fabric[port].link.gbps();
+  if (link.promised > capacity * (1 + 1e-9)) next.plan.overbooked.push_back({port, link.promised, capacity});
+  const Gbps spare = std::max(0.0, capacity - link.promised);
+  bool sound = true;
+  for (const Claim& claim : link.claims) {
+    TenantPlan& tenant = next.plan.tenants[claim.tenant];
+    const PortId tightest = tenant.tightest_link;
+    const bool first = tightest == no_port;
+    tenant.headroom_gbps = first ? spare : std::min(tenant.headroom_gbps, spare);
+    tenant.headroom_share = first ? spare / capacity : std::min(tenant.headroom_share, spare / capacity);
+    // Among equal shares, the slower link is the tighter.
+    if (first || claim.asked < tenant.share_asked ||
+        (claim.asked == tenant.share_asked &&
+         std::pair(capacity, port) <= std::pair(fabric[tightest].link.gbps(), tightest))) {
+      tenant.tightest_link = port;
+      tenant.share_asked = claim.asked;
+      tenant.share_programmed = claim.programmed;
+    } else if (port == tightest) {
+      sound = false;
+    }
+    const auto note = [&](PortId& first_link, bool applies) {
+      if (applies) first_link = std::min(first_link, port);
+      sound &= applies || first_link != port;
+    };
+    const Enforcement here = enforcement_on(next, port, claim);
+    if (here > tenant.enforcement) std::tie(tenant.enforcement, tenant.weakest_link) = std::pair(here, port);
+    note(tenant.weakest_link, here == tenant.enforcement && here != Enforcement::hardware);
+    if (claim.guarantee <= 0) continue;
+    const bool too_light = claim.own_lane && claim.programmed * capacity < nearly_all * claim.guarantee;
+    note(tenant.unheld_link, here == Enforcement::none || too_light);
+    if (port <= tenant.laneless_link && fabric.node_of(port).is_switch())
+      note(tenant.laneless_link, !is_due_a_lane(link, claim, next.subnet.offer(port)));
+  }
+  return sound;
+}
+
 }  // namespace
 
 std::string_view to_string(Enforcement enforcement) {
@@ -47,44 +108,23 @@ std::string_view to_string(Enforcement enforcement) {
   return names[raw(enforcement)];
 }
 
-void assess(Plan& plan, const policy::Policy& policy, const policy::Membership& members,
-            const Subnet& subnet) {
-  const Fabric& fabric = subnet.fabric;
-  ByTenant<PortId> weakest(policy.tenants.size(), no_port);
-  std::unordered_set<const LinkPlan*> seen;
-  for (const PortId port : fabric.ports().ids()) {
-    const LinkPlan* link = plan.links[port].get();
-    if (link == nullptr) continue;
-    const Gbps capacity = fabric[port].link.gbps();
-    if (link->promised > capacity * (1 + 1e-9)) plan.overbooked.push_back({port, link->promised, capacity});
-    if (!seen.insert(link).second) continue;
-
-    const Gbps spare = std::max(0.0, capacity - link->promised);
-    for (const Claim& claim : link->claims) {
-      TenantPlan& tenant = plan.tenants[claim.tenant];
-      const bool first = tenant.tightest_link == no_port;
-      tenant.headroom_gbps = first ? spare : std::min(tenant.headroom_gbps, spare);
-      tenant.headroom_share = first ? spare / capacity : std::min(tenant.headroom_share, spare / capacity);
-      // Among equal shares, the slower link is the tighter.
-      if (first || std::pair(claim.asked, capacity) <
-                       std::pair(tenant.share_asked, fabric[tenant.tightest_link].link.gbps())) {
-        tenant.tightest_link = port;
-        tenant.share_asked = claim.asked;
-        tenant.share_programmed = claim.programmed;
-      }
-      const Enforcement here = enforcement_on(*link, claim, !fabric.node_of(port).is_switch());
-      if (here > tenant.enforcement) {
-        tenant.enforcement = here;
-        weakest[claim.tenant] = port;
-      }
-    }
+void assess(Deployment& next, std::span<const PortId> changed) {
+  Plan& plan = next.plan;
+  const auto judge = [&](PortId port) { return !plan.links[port] || judge_link(next, port); };
+  const bool carried_over = plan.tenants[policy::default_tenant].tightest_link != no_port;
+  if (!carried_over || !std::ranges::all_of(changed, judge)) {
+    for (TenantPlan& tenant : plan.tenants)
+      tenant = {tenant.footprint, tenant.sends, tenant.throttled, tenant.sl};
+    plan.overbooked.clear();
+    std::ranges::for_each(plan.links.ids(), judge);
   }
   std::ranges::stable_sort(plan.overbooked, std::greater{},
                            [](const Overbooking& link) { return link.promised / link.capacity; });
-  for (const TenantId id : policy.tenants.ids()) {
+  for (const TenantId id : plan.tenants.ids()) {
     TenantPlan& tenant = plan.tenants[id];
-    tenant.reason = reason_for(tenant.enforcement, weakest[id], plan, subnet);
-    note_missing_cc(tenant, policy.tenants[id], members.ports[id], subnet);
+    tenant.reason = reason_for(tenant.enforcement, tenant.weakest_link, plan, next.subnet);
+    tenant.notes.clear();
+    note_missing_cc(tenant, next.policy.tenants[id], next.members.ports[id], next.subnet);
   }
 }
 

@@ -1,82 +1,88 @@
-#include "plan/crossings.hpp"
-
 #include <algorithm>
 #include <map>
 #include <optional>
 
+#include "plan/steps.hpp"
+
 namespace ibshare::plan {
 namespace {
 
-void lift_nested_guarantees(const policy::Policy& policy, std::vector<Crossing>& crossings) {
+// Whether senders are counted, and the members.
+using FootprintKey = std::tuple<bool, const std::vector<PortId>&>;
+
+FootprintKey footprint_key(const Deployment& deployment, TenantId id) {
+  static const std::vector<PortId> nobody;
+  const bool hose = deployment.policy.tenants[id].min_per_port > 0;
+  const bool traced = hose || (id != policy::default_tenant && deployment.plan.tenants[id].sends);
+  return {hose, traced ? deployment.members.ports[id] : nobody};
+}
+
+Crossing crossing_of(const Deployment& next, TenantId id, const HoseLink& link) {
+  const policy::Tenant& tenant = next.policy.tenants[id];
+  const Gbps per_port = tenant.min_per_port * std::min(link.senders, link.receivers);
+  const Gbps by_share =
+      tenant.min_share > 0 ? tenant.min_share * next.subnet.fabric[link.port].link.gbps() : 0;
+  return {id, std::max({per_port, by_share, tenant.min_gbps})};
+}
+
+// A parent is wherever its children are, with at least their guarantees. One that does not send is nowhere
+// else, so a job changes nothing on the links between it and its account's other jobs.
+void settle_parents(const Deployment& next, PortId port, std::vector<Crossing>& crossings) {
   std::map<TenantId, Gbps> nested;
-  for (Crossing& crossing : crossings | std::views::reverse) {
-    if (const auto sum = nested.find(crossing.tenant); sum != nested.end()) {
-      crossing.guarantee = std::max(crossing.guarantee, sum->second);
+  for (auto inner = crossings.end(); inner != crossings.begin();) {
+    --inner;
+    if (const auto sum = nested.find(inner->tenant); sum != nested.end()) {
+      inner->guarantee = std::max(inner->guarantee, sum->second);
+    } else if (!next.plan.tenants[inner->tenant].sends) {
+      inner = crossings.erase(inner);
+      continue;
     }
-    if (const auto parent = policy.tenants[crossing.tenant].parent) nested[*parent] += crossing.guarantee;
+    const std::optional<TenantId> parent = next.policy.tenants[inner->tenant].parent;
+    if (!parent) continue;
+    nested[*parent] += inner->guarantee;
+    const auto outer = std::ranges::lower_bound(crossings, *parent, {}, &Crossing::tenant);
+    if (outer->tenant == *parent) continue;
+    const auto distance = inner - outer + 1;
+    inner = crossings.insert(outer, crossing_of(next, *parent, {port})) + distance;
   }
-}
-
-// The default tenant crosses every link, also those that no route between its own ports takes.
-std::vector<HoseLink> on_every_link(const Fabric& fabric, std::span<const HoseLink> counted) {
-  std::vector<HoseLink> links(fabric.ports().size());
-  for (const PortId port : fabric.ports().ids()) links[raw(port)].port = port;
-  for (const HoseLink& link : counted) links[raw(link.port)] = link;
-  std::erase_if(links, [&](const HoseLink& link) { return !fabric[link.port].linked(); });
-  return links;
-}
-
-Footprints::key_type footprint_key(const policy::Policy& policy, const policy::Membership& members,
-                                   TenantId id) {
-  const bool hose = policy.tenants[id].min_per_port > 0;
-  if (id == policy::default_tenant && !hose) return {};
-  return {hose, members.ports[id]};
 }
 
 }  // namespace
 
-Footprints find_footprints(const policy::Policy& policy, const policy::Membership& members,
-                           const Subnet& subnet, const Footprints& known) {
-  Footprints found;
-  std::optional<HoseCounter> counter;
-  for (const TenantId id : policy.tenants.ids()) {
-    const auto [entry, fresh] = found.try_emplace(footprint_key(policy, members, id));
-    if (!fresh) continue;
-    if (const auto earlier = known.find(entry->first); earlier != known.end()) {
-      entry->second = earlier->second;
-      continue;
-    }
-    if (!counter) counter.emplace(subnet.fabric, subnet.routes);
-    const auto& [hose, ports] = entry->first;
-    entry->second = std::make_shared<const std::vector<HoseLink>>(counter->count(ports, hose));
+void find_footprints(Deployment& next, const Deployment* base) {
+  std::map<FootprintKey, std::shared_ptr<const std::vector<HoseLink>>> known;
+  if (base != nullptr) {
+    for (const TenantId id : base->policy.tenants.ids())
+      known.emplace(footprint_key(*base, id), base->plan.tenants[id].footprint);
   }
-  return found;
+  std::optional<HoseCounter> counter;
+  for (const TenantId id : next.policy.tenants.ids()) {
+    const auto [hose, ports] = footprint_key(next, id);
+    auto& links = known[{hose, ports}];
+    if (!links && !counter) counter.emplace(next.subnet.fabric, next.subnet.routes);
+    if (!links) links = std::make_shared<const std::vector<HoseLink>>(counter->count(ports, hose));
+    next.plan.tenants[id].footprint = links;
+  }
 }
 
-ByPort<std::vector<Crossing>> find_crossings(const policy::Policy& policy, const policy::Membership& members,
-                                             const Fabric& fabric, const Footprints& footprints) {
-  ByTenant<std::span<const HoseLink>> links;
-  for (const TenantId id : policy.tenants.ids())
-    links.emplace_back(*footprints.at(footprint_key(policy, members, id)));
-  const std::vector<HoseLink> everywhere = on_every_link(fabric, links[policy::default_tenant]);
-  links[policy::default_tenant] = everywhere;
-
-  ByPort<std::uint32_t> counts(fabric.ports().size());
-  for (const auto& of_tenant : links) {
-    for (const HoseLink& link : of_tenant) ++counts[link.port];
+std::vector<std::vector<Crossing>> find_crossings(const Deployment& next, std::span<const PortId> ports) {
+  std::vector<std::vector<Crossing>> crossings(ports.size());
+  ByPort<std::vector<Crossing>*> wanted(next.subnet.fabric.ports().size());
+  for (std::size_t i = 0; i < ports.size(); ++i) {
+    wanted[ports[i]] = &crossings[i];
+    crossings[i].reserve(4);
+    crossings[i].push_back(crossing_of(next, policy::default_tenant, {ports[i]}));
   }
-  ByPort<std::vector<Crossing>> crossings(fabric.ports().size());
-  for (const PortId port : crossings.ids()) crossings[port].reserve(counts[port]);
-  for (const TenantId id : policy.tenants.ids()) {
-    const policy::Tenant& tenant = policy.tenants[id];
-    for (const HoseLink& link : links[id]) {
-      const Gbps per_port = tenant.min_per_port * std::min(link.senders, link.receivers);
-      const Gbps by_share = tenant.min_share > 0 ? tenant.min_share * fabric[link.port].link.gbps() : 0;
-      crossings[link.port].push_back({id, std::max({per_port, by_share, tenant.min_gbps})});
+  for (const TenantId id : next.policy.tenants.ids()) {
+    for (const HoseLink& link : *next.plan.tenants[id].footprint) {
+      if (wanted[link.port] == nullptr) continue;
+      if (id == policy::default_tenant) wanted[link.port]->clear();
+      wanted[link.port]->push_back(crossing_of(next, id, link));
     }
   }
-  if (std::ranges::any_of(policy.tenants, [](const policy::Tenant& t) { return t.parent.has_value(); })) {
-    for (auto& on_link : crossings) lift_nested_guarantees(policy, on_link);
+  if (std::ranges::any_of(next.policy.tenants,
+                          [](const policy::Tenant& t) { return t.parent.has_value(); })) {
+    for (std::size_t i = 0; i < ports.size(); ++i) settle_parents(next, ports[i], crossings[i]);
   }
   return crossings;
 }

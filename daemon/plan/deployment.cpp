@@ -1,28 +1,60 @@
 #include "plan/deployment.hpp"
 
-#include "policy/members.hpp"
+#include "plan/steps.hpp"
+#include "plan/tenant_tree.hpp"
 
 namespace ibshare::plan {
+namespace {
+
+ByTenant<std::shared_ptr<const policy::Listed>> known_lists(const policy::Policy& policy,
+                                                            const Deployment& previous) {
+  const auto earlier = namesakes(policy, previous.policy);
+  ByTenant<std::shared_ptr<const policy::Listed>> known(policy.tenants.size());
+  for (const TenantId id : policy.tenants.ids()) {
+    if (!earlier[id] || policy.tenants[id].members != previous.policy.tenants[*earlier[id]].members) continue;
+    const auto& listed = previous.members.listed[*earlier[id]];
+    if (listed->warnings.empty() || policy.file == previous.policy.file) known[id] = listed;
+  }
+  return known;
+}
+
+void find_senders(Deployment& next) {
+  ByTenant<TenantPlan>& tenants = next.plan.tenants;
+  tenants.resize(next.policy.tenants.size());
+  for (const PortId port : next.hosts->ports()) {
+    for (const TenantId tenant : next.members.tenants[port]) {
+      tenants[tenant].sends = true;
+      if (!can_throttle(next.subnet.offer(port))) tenants[tenant].throttled = false;
+    }
+  }
+  // Its stray hosts may be anywhere, and one without CC must not change the lanes of the whole fabric.
+  tenants[policy::default_tenant] = {.sends = true, .throttled = true};
+}
+
+}  // namespace
 
 Result<Deployment> deploy(std::shared_ptr<const Subnet> subnet, policy::Policy policy,
                           const formats::NodeNames& names, const SlAssignment& sls,
                           const Deployment* previous) {
-  policy::Membership members = policy::match_members(policy, subnet->fabric, subnet->partitions, names);
-  const Footprints none;
-  const bool same_site = previous != nullptr && previous->site == subnet;
-  IBSHARE_TRY(plan, make_plan(policy, members, *subnet, sls, same_site ? previous->plan.footprints : none));
-  return Deployment{std::move(subnet), std::move(policy), std::move(members), std::move(plan)};
-}
-
-Result<> admit(const Deployment& deployment) {
-  return admit(deployment.plan, deployment.policy, deployment.subnet.fabric);
-}
-
-Result<> admit_addition(const Deployment& before, const Deployment& next) {
-  const policy::Tenant& added = next.policy.tenants.back();
-  Result<> admitted = admit(next);
-  // While a failure has the links overbooked, a tenant that asks for no promise is not the one to blame.
-  return admitted || added.guaranteed() || added.max_wait || admit(before) ? admitted : Result<>();
+  const Deployment* base = previous != nullptr && previous->site == subnet ? previous : nullptr;
+  Deployment next{std::move(subnet), std::move(policy)};
+  if (base != nullptr) {
+    next.hosts = base->hosts;
+    next.members = policy::match_members(next.policy, *next.hosts, known_lists(next.policy, *base));
+  } else {
+    next.hosts = std::make_shared<const policy::HostIndex>(next.subnet.fabric, next.subnet.partitions, names);
+    next.members = policy::match_members(next.policy, *next.hosts);
+  }
+  find_senders(next);
+  find_footprints(next, base);
+  IBSHARE_CHECK(assign_sls(next, sls));
+  const Settings none;
+  const Settings& before = previous != nullptr ? previous->plan.settings : none;
+  const std::vector<PortId> changed = carry_over(next, base);
+  plan_links(next, changed, before);
+  assess(next, changed);
+  plan_cc(next, base, before);
+  return next;
 }
 
 }  // namespace ibshare::plan

@@ -2,8 +2,8 @@
 
 #include <memory>
 
-#include "formats/node_names.hpp"
 #include "plan/plan.hpp"
+#include "policy/members.hpp"
 
 namespace ibshare {
 
@@ -13,22 +13,27 @@ struct Deployment {
   policy::Policy policy;
   policy::Membership members;
   plan::Plan plan;
+  std::shared_ptr<const policy::HostIndex> hosts;  // of `site`
   const Subnet& subnet = *site;
 };
 
 namespace plan {
 
 // Matches the members and plans. Fails only if no SL is left to give out. Guarantees that do not fit shrink
-// in proportion, as they must after a link failure, so admit() a new policy. `previous` only saves time, and
-// must have been made with the same `names`.
+// in proportion, as they must after a link failure, so admit() a new policy. `previous` must have been made
+// with the same `names`. It changes no value: settings that stay keep its pointers, and on the same `site`
+// only the links of tenants that differ are planned again.
 Result<Deployment> deploy(std::shared_ptr<const Subnet> subnet, policy::Policy policy,
                           const formats::NodeNames& names = {}, const SlAssignment& sls = {},
                           const Deployment* previous = nullptr);
 
 // Refuses a policy whose guarantees or wait bounds do not fit, naming the worst link and the excess.
-Result<> admit(const Deployment& deployment);
-// The same for `next`, which is `before` with one more tenant at the end of its policy.
+Result<> admit(const Deployment& next);
+// The same for `next`, which is `before` with one more tenant at the end of its policy. Also refuses to cost
+// another tenant a guarantee that is held.
 Result<> admit_addition(const Deployment& before, const Deployment& next);
+// The same for a new policy, which must not cost an added tenant its guarantee: `check` cannot show that.
+Result<> admit_replacement(const Deployment& before, const Deployment& next);
 
 }  // namespace plan
 }  // namespace ibshare

@@ -8,15 +8,16 @@
 namespace ibshare::plan {
 
 HoseCounter::HoseCounter(const Fabric& fabric, const Routes& routes)
-    : fabric_(fabric), switch_of_(fabric.nodes().size()), exits_(fabric.ports().size()) {
+    : fabric_(fabric), exits_(fabric.ports().size()) {
+  ByNode<std::uint32_t> switch_of(fabric.nodes().size());
   switches_.push_back({.seen = ~Set{0}});
   for (const NodeId node : fabric.switches()) {
     if (raw(node) >= routes.tables.size()) continue;
-    switch_of_[node] = static_cast<std::uint32_t>(switches_.size());
+    switch_of[node] = static_cast<std::uint32_t>(switches_.size());
     switches_.push_back({routes.tables[node], raw(fabric[node].port0), fabric[node].port_count});
   }
   for (const PortId port : fabric.ports().ids()) {
-    if (fabric[port].linked()) exits_[port].leads_to = switch_of_[fabric[fabric[port].peer].node];
+    if (fabric[port].linked()) exits_[port].leads_to = switch_of[fabric[fabric[port].peer].node];
   }
 }
 

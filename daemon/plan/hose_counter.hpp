@@ -58,7 +58,6 @@ class HoseCounter {
 
   const Fabric& fabric_;
   std::vector<Switch> switches_;  // the first stands for every end node, and has seen everything
-  ByNode<std::uint32_t> switch_of_;
   ByPort<Exit> exits_;
   std::vector<std::uint32_t> queue_;
   std::vector<PortId> crossed_;

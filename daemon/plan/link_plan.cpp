@@ -88,7 +88,7 @@ void account_for_lanes(LinkPlan& plan, std::span<const OwnPart> own, const polic
   std::array<int, sl_count> users_of_lane{};
   for (std::size_t i = 0; i < own.size(); ++i) {
     Claim& claim = plan.claims[i];
-    claim.vl = plan.tables ? plan.tables->sl2vl[raw(sls[claim.tenant])] : Vl{0};
+    claim.vl = plan.tables && own[i].sends ? plan.tables->sl2vl[raw(sls[claim.tenant])] : Vl{0};
     claim.sends = own[i].sends;
     asked_of_lane[raw(claim.vl)] += own[i].share;
     users_of_lane[raw(claim.vl)] += own[i].sends ? 1 : 0;

@@ -2,11 +2,16 @@
 
 #include <span>
 
-#include "plan/crossings.hpp"
 #include "plan/lanes.hpp"
 #include "plan/plan.hpp"
 
 namespace ibshare::plan {
+
+struct Crossing {
+  TenantId tenant{};
+  Gbps guarantee = 0;  // at least the sum of those of the tenants nested in it
+  auto operator<=>(const Crossing&) const = default;
+};
 
 // Everything that one port's plan depends on, besides the policy and the SLs.
 struct LinkSituation {

@@ -5,9 +5,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "plan/assessment.hpp"
-#include "plan/link_plan.hpp"
-#include "plan/service_levels.hpp"
+#include "plan/steps.hpp"
 #include "plan/tenant_tree.hpp"
 
 namespace ibshare::plan {
@@ -34,88 +32,45 @@ struct TablesByValue {
   }
 };
 
-ByPort<std::shared_ptr<const LinkPlan>> plan_links(ByPort<std::vector<Crossing>> crossings,
-                                                   const policy::Policy& policy,
-                                                   const policy::Membership& members, const Subnet& subnet,
-                                                   const ByTenant<Sl>& sls) {
-  const Fabric& fabric = subnet.fabric;
-  ByTenant<bool> has_own_ports(policy.tenants.size(), false);
-  ByTenant<bool> throttled(policy.tenants.size(), true);
-  for (const PortId port : members.tenants.ids()) {
-    for (const TenantId tenant : members.tenants[port]) {
-      has_own_ports[tenant] = true;
-      if (!can_throttle(subnet.offer(port))) throttled[tenant] = false;
-    }
-  }
-  // Its stray hosts may be anywhere, and one without CC must not change the lanes of the whole fabric.
-  throttled[policy::default_tenant] = true;
-
-  ByPort<std::shared_ptr<const LinkPlan>> links(fabric.ports().size());
-  // Adapters and switches stay apart, because assess() judges each shared plan once.
-  std::array<std::unordered_map<LinkSituation, std::shared_ptr<const LinkPlan>, SituationHash>, 2> known;
-  for (auto& situations : known) situations.reserve(links.size());
-  std::unordered_set<std::shared_ptr<const LaneTables>, TablesByValue, TablesByValue> tables;
-  for (const PortId port : fabric.ports().ids()) {
-    if (!fabric[port].linked()) continue;
-    const bool on_switch = fabric.node_of(port).is_switch();
-    const bool cc_divides =
-        on_switch && subnet.offer(port).cc &&
-        std::ranges::all_of(crossings[port], [&](const Crossing& c) -> bool { return throttled[c.tenant]; });
-    const auto [entry, fresh] = known[on_switch ? 1 : 0].try_emplace(
-        {fabric[port].link.gbps(), subnet.offer(port), cc_divides, std::move(crossings[port])});
-    if (fresh) {
-      LinkPlan link = plan_link(entry->first, policy, sls, has_own_ports);
-      if (link.tables) link.tables = *tables.insert(link.tables).first;
-      entry->second = std::make_shared<const LinkPlan>(std::move(link));
-    }
-    links[port] = entry->second;
-  }
-  return links;
+// The writer and the controller take a new pointer for a new value.
+template <class Id, class T>
+void keep_if_equal(std::shared_ptr<const T>& value, const IdVector<Id, std::shared_ptr<const T>>& before,
+                   Id id) {
+  if (raw(id) >= before.size() || !value || !before[id] || value == before[id]) return;
+  if (*value == *before[id]) value = before[id];
 }
 
-// Until its traffic is known, half of a tenant's ports are taken to send. The range is narrow, so that the
-// guess can neither starve a sender nor use up a switch's marks.
-std::uint16_t resting_timer(const policy::Tenant& tenant, std::size_t ports, double top_weight) {
+// Until its traffic is known, half of the ports that a tenant or its account lists are taken to send. The
+// range is narrow, so that the guess can neither starve a sender nor use up a switch's marks. Only a larger
+// guarantee beside it can change the result, or every job would rewrite adapters all over the fabric.
+std::uint16_t resting_timer(const Deployment& next, TenantId id) {
   constexpr double shortest = 16;
   constexpr double longest = 256;
+  constexpr double heavy = 4;  // times the default tenant's weight
+  if (id == policy::default_tenant) return longest;
+  // Its lane holds its guarantee from the first microsecond, if CC leaves that lane full.
+  if (next.policy.tenants[id].guaranteed() && next.plan.tenants[id].laneless_link == no_port) return 4;
+  const TenantId outer = outermost(next.policy, id);
+  const policy::Tenant& family = next.policy.tenants[outer];
+  const auto ports =
+      std::max(next.members.listed[outer]->ports.size(), next.members.listed[id]->ports.size());
   const double senders = std::max(1.0, static_cast<double>(ports) / 2);
-  const double lightness = tenant.guaranteed() ? 1 : top_weight / tenant.weight;
+  const double top_weight = heavy * next.policy.tenants[policy::default_tenant].weight;
+  const double lightness = family.guaranteed() ? 1 : std::max(1.0, top_weight / family.weight);
   // Powers of two, so that a host coming or going does not rewrite all the others.
   const double factor = std::exp2(std::round(std::log2(senders * lightness)));
-  return static_cast<std::uint16_t>(std::clamp(shortest * factor, shortest, longest));
+  return static_cast<std::uint16_t>(std::min(shortest * factor, longest));
 }
 
-void plan_cc(Plan& plan, const policy::Policy& policy, const policy::Membership& members,
-             const Subnet& subnet) {
-  const Fabric& fabric = subnet.fabric;
-  const double top_weight = std::ranges::max_element(policy.tenants, {}, &policy::Tenant::weight)->weight;
-  for (const TenantId id : policy.tenants.ids()) {
-    const TenantId outer = outermost(policy, id);
-    plan.tenants[id].resting_timer =
-        resting_timer(policy.tenants[outer], members.ports[outer].size(), top_weight);
-    // Its lane holds its guarantee from the first microsecond, if CC leaves that lane full.
-    if (policy.tenants[id].guaranteed() && plan.tenants[id].enforcement == Enforcement::hardware) {
-      plan.tenants[id].resting_timer = 4;
-    }
-    plan.tenants[id].cap = cap_of(policy, id);
+ByNode<std::shared_ptr<const SwitchCc>> plan_switches(const Subnet& subnet, const Settings& before) {
+  ByNode<std::shared_ptr<const SwitchCc>> switches(subnet.fabric.nodes().size());
+  for (const PortId port : subnet.fabric.ports().ids()) {
+    const NodeId node = subnet.fabric[port].node;
+    if (!subnet.fabric[node].is_switch() || !subnet.offer(port).cc || switches[node]) continue;
+    switches[node] = std::make_shared<const SwitchCc>(resting_switch_cc(subnet.fabric, node));
+    keep_if_equal(switches[node], before.switches, node);
   }
-
-  AdapterCcBuilder builder;
-  std::map<std::pair<std::size_t, std::vector<Throttle>>, std::shared_ptr<const AdapterCc>> known;
-  for (const PortId port : fabric.ports().ids()) {
-    const PortCapabilities& offered = subnet.offer(port);
-    const NodeId node = fabric[port].node;
-    if (fabric[node].is_switch() && offered.cc && !plan.settings.switches[node]) {
-      plan.settings.switches[node] = std::make_shared<const SwitchCc>(resting_switch_cc(fabric, node));
-    }
-    if (members.tenants[port].empty() || !can_throttle(offered)) continue;
-    const std::vector<Throttle> throttles =
-        resting_throttles(plan, members.tenants[port], fabric[port].link.gbps());
-    auto& settings = known[{offered.cc_table_entries, throttles}];
-    if (!settings)
-      settings = std::make_shared<const AdapterCc>(builder.build(throttles, offered.cc_table_entries));
-    plan.settings.adapters[port] = settings;
-  }
+  return switches;
 }
 
 }  // namespace
@@ -129,24 +84,66 @@ std::vector<Throttle> resting_throttles(const Plan& plan, const std::vector<Tena
   return throttles;
 }
 
-Result<Plan> make_plan(const policy::Policy& policy, const policy::Membership& members, const Subnet& subnet,
-                       const SlAssignment& previous, const Footprints& known) {
-  Plan plan{.footprints = find_footprints(policy, members, subnet, known)};
-  ByPort<std::vector<Crossing>> crossings = find_crossings(policy, members, subnet.fabric, plan.footprints);
-  const Result<ByTenant<Sl>> sls = assign_sls(policy, crossings, previous);
-  if (!sls) return fail(sls.error());
-
-  for (const TenantId id : policy.tenants.ids()) {
-    plan.sls[policy.tenants[id].name] = (*sls)[id];
-    plan.tenants.push_back({.sl = (*sls)[id]});
+void plan_links(Deployment& next, std::span<const PortId> ports, const Settings& before) {
+  const Fabric& fabric = next.subnet.fabric;
+  Plan& plan = next.plan;
+  ByTenant<Sl> sls;
+  ByTenant<bool> sends;
+  for (const TenantPlan& tenant : plan.tenants) {
+    sls.push_back(tenant.sl);
+    sends.push_back(tenant.sends);
   }
-  plan.links = plan_links(std::move(crossings), policy, members, subnet, *sls);
-  for (const auto& link : plan.links) plan.settings.lanes.push_back(link ? link->tables : nullptr);
-  plan.settings.adapters.resize(plan.links.size());
-  plan.settings.switches.resize(subnet.fabric.nodes().size());
-  assess(plan, policy, members, subnet);
-  plan_cc(plan, policy, members, subnet);
-  return plan;
+  const auto throttled = [&](const Crossing& crossing) { return plan.tenants[crossing.tenant].throttled; };
+  std::vector<std::vector<Crossing>> crossings = find_crossings(next, ports);
+  std::unordered_map<LinkSituation, std::shared_ptr<LinkPlan>, SituationHash> known(ports.size());
+  std::unordered_set<std::shared_ptr<const LaneTables>, TablesByValue, TablesByValue> tables;
+  for (std::size_t i = 0; i < ports.size(); ++i) {
+    const PortId port = ports[i];
+    const PortCapabilities& offered = next.subnet.offer(port);
+    const bool cc_divides =
+        fabric.node_of(port).is_switch() && offered.cc && std::ranges::all_of(crossings[i], throttled);
+    const auto [entry, fresh] =
+        known.try_emplace({fabric[port].link.gbps(), offered, cc_divides, std::move(crossings[i])});
+    std::shared_ptr<LinkPlan>& link = entry->second;
+    if (fresh) link = std::make_shared<LinkPlan>(plan_link(entry->first, next.policy, sls, sends));
+    auto& lanes = plan.settings.lanes[port] =
+        fresh && link->tables ? *tables.insert(link->tables).first : link->tables;
+    keep_if_equal(lanes, before.lanes, port);
+    if (lanes != link->tables) {
+      if (!fresh) link = std::make_shared<LinkPlan>(*link);
+      link->tables = lanes;
+    }
+    plan.links[port] = link;
+  }
+}
+
+void plan_cc(Deployment& next, const Deployment* base, const Settings& before) {
+  const Fabric& fabric = next.subnet.fabric;
+  Plan& plan = next.plan;
+  ByPort<bool> stale(fabric.ports().size(), false);
+  for (const TenantId id : plan.tenants.ids()) {
+    TenantPlan& tenant = plan.tenants[id];
+    const std::tuple wanted(resting_timer(next, id), cap_of(next.policy, id));
+    if (std::tie(tenant.resting_timer, tenant.cap) == wanted) continue;
+    std::tie(tenant.resting_timer, tenant.cap) = wanted;
+    for (const PortId port : next.members.ports[id]) stale[port] = true;
+  }
+  plan.settings.switches = base != nullptr ? before.switches : plan_switches(next.subnet, before);
+  if (base != nullptr) plan.settings.adapters = before.adapters;
+  plan.settings.adapters.resize(fabric.ports().size());
+  AdapterCcBuilder builder;
+  std::map<std::pair<std::size_t, std::vector<Throttle>>, std::shared_ptr<const AdapterCc>> known;
+  for (const PortId port : next.hosts->ports()) {
+    const PortCapabilities& offered = next.subnet.offer(port);
+    if (!stale[port] || !can_throttle(offered)) continue;
+    const auto [entry, fresh] =
+        known.try_emplace({offered.cc_table_entries,
+                           resting_throttles(plan, next.members.tenants[port], fabric[port].link.gbps())});
+    const auto& [entries, throttles] = entry->first;
+    if (fresh) entry->second = std::make_shared<const AdapterCc>(builder.build(throttles, entries));
+    keep_if_equal(entry->second, before.adapters, port);
+    plan.settings.adapters[port] = entry->second;
+  }
 }
 
 }  // namespace ibshare::plan

@@ -9,7 +9,7 @@
 #include "fabric/settings.hpp"
 #include "fabric/subnet.hpp"
 #include "plan/cc.hpp"
-#include "plan/crossings.hpp"
+#include "plan/hose_counter.hpp"
 #include "policy/policy.hpp"
 #include "tables/table_search.hpp"
 
@@ -45,6 +45,11 @@ enum class Enforcement : std::uint8_t { hardware, feedback, none };
 std::string_view to_string(Enforcement enforcement);
 
 struct TenantPlan {
+  // The links that routes between its members cross. Without a min_per_port to count for, it is empty for the
+  // default tenant, which crosses every link, and for one that does not send, which crosses its children's.
+  std::shared_ptr<const std::vector<HoseLink>> footprint;
+  bool sends = false;     // it has ports that no tenant nested in it has
+  bool throttled = true;  // all of those have CC
   Sl sl{};
   std::uint16_t resting_timer = 0;  // its adapters' CC timer while they meet no contention
   Gbps cap = 0;                     // for each port; infinite if there is none
@@ -56,7 +61,11 @@ struct TenantPlan {
   double headroom_share = 0;
   Gbps headroom_gbps = 0;
   Enforcement enforcement = Enforcement::hardware;
-  std::string reason;              // for that enforcement
+  // Each is the first such link, or no_port.
+  PortId weakest_link = no_port;   // with that enforcement, unless it is hardware
+  PortId unheld_link = no_port;    // where nothing holds its guarantee
+  PortId laneless_link = no_port;  // a switch port with too few lanes for its guarantee and the larger ones
+  std::string reason;              // for its enforcement
   std::vector<std::string> notes;  // what else cannot be enforced, and why
 };
 
@@ -74,19 +83,9 @@ struct Plan {
   ByPort<std::shared_ptr<const LinkPlan>> links;  // null for ports without a link
   Settings settings;
   std::vector<Overbooking> overbooked;  // worst first
-  Footprints footprints;
 };
-
-// Pure: the same input gives the same plan. Fails only if no SL is left to give out. Guarantees that do not
-// fit shrink in proportion, as they must after a link failure; call admit() before accepting a new policy.
-// `known` only saves time: the footprints of an earlier plan for the same subnet.
-Result<Plan> make_plan(const policy::Policy& policy, const policy::Membership& members, const Subnet& subnet,
-                       const SlAssignment& previous = {}, const Footprints& known = {});
 
 // One throttle for each of a port's tenants, as the plan's own settings have them.
 std::vector<Throttle> resting_throttles(const Plan& plan, const std::vector<TenantId>& tenants, Gbps line);
-
-// Refuses a policy whose guarantees or wait bounds do not fit, naming the worst link and the excess.
-Result<> admit(const Plan& plan, const policy::Policy& policy, const Fabric& fabric);
 
 }  // namespace ibshare::plan

@@ -1,6 +1,7 @@
 #include "plan/tenant_tree.hpp"
 
 #include <algorithm>
+#include <unordered_map>
 
 namespace ibshare::plan {
 
@@ -23,6 +24,24 @@ ShareTree::Index TenantTree::own(TenantId tenant) {
 TenantId outermost(const policy::Policy& policy, TenantId tenant) {
   while (policy.tenants[tenant].parent) tenant = *policy.tenants[tenant].parent;
   return tenant;
+}
+
+bool is_within(const policy::Policy& policy, TenantId tenant, TenantId outer) {
+  const std::optional<TenantId> parent = policy.tenants[tenant].parent;
+  return tenant == outer || (parent && is_within(policy, *parent, outer));
+}
+
+ByTenant<std::optional<TenantId>> namesakes(const policy::Policy& policy, const policy::Policy& other) {
+  std::unordered_map<std::string_view, std::optional<TenantId>> moved;
+  ByTenant<std::optional<TenantId>> found(policy.tenants.size());
+  for (const TenantId id : other.tenants.ids()) {
+    const std::string& name = other.tenants[id].name;
+    (raw(id) < found.size() && policy.tenants[id].name == name ? found[id] : moved[name]) = id;
+  }
+  for (const TenantId id : found.ids()) {
+    if (!found[id]) found[id] = moved[policy.tenants[id].name];
+  }
+  return found;
 }
 
 Gbps cap_of(const policy::Policy& policy, TenantId tenant) {

@@ -44,6 +44,12 @@ class TenantTree {
 // The tenant at the top of this one's nesting.
 TenantId outermost(const policy::Policy& policy, TenantId tenant);
 
+// True also if they are the same.
+bool is_within(const policy::Policy& policy, TenantId tenant, TenantId outer);
+
+// For each tenant, the one of that name in another policy.
+ByTenant<std::optional<TenantId>> namesakes(const policy::Policy& policy, const policy::Policy& other);
+
 // The tightest max_per_port of a tenant and those around it.
 Gbps cap_of(const policy::Policy& policy, TenantId tenant);
 

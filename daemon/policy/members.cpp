@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <tuple>
+#include <utility>
 
 #include "formats/host_list.hpp"
 #include "formats/text.hpp"
@@ -27,10 +28,9 @@ void sort_unique(std::vector<PortId>& ports) {
   ports.erase(std::unique(ports.begin(), ports.end()), ports.end());
 }
 
-// The ports that a tenant lists itself.
-std::vector<PortId> listed_ports(const Policy& policy, const Tenant& tenant, const HostIndex& index,
-                                 std::vector<Error>& warnings) {
+Listed match_list(const Policy& policy, const Tenant& tenant, const HostIndex& index) {
   std::vector<PortId> ports;
+  std::vector<Error> warnings;
   std::size_t distinct = 0;
   for (const Member& member : tenant.members) {
     const auto warn = [&](const std::string& what, std::string remedy) {
@@ -58,7 +58,7 @@ std::vector<PortId> listed_ports(const Policy& policy, const Tenant& tenant, con
     }
   }
   sort_unique(ports);
-  return ports;
+  return {std::move(ports), std::move(warnings)};
 }
 
 void warn_of_ports_outside_parent(const Policy& policy, TenantId id, const Fabric& fabric,
@@ -79,9 +79,24 @@ void warn_of_ports_outside_parent(const Policy& policy, TenantId id, const Fabri
 
 }  // namespace
 
+PortTenants::PortTenants(std::size_t ports, std::size_t tenants)
+    : tenants_(tenants), lists_(tenants + 1), list_of_(ports) {
+  for (std::uint32_t id = 0; id < tenants; ++id) lists_[id + 1] = {TenantId{id}};
+}
+
+void PortTenants::add(PortId port, TenantId tenant) {
+  std::uint32_t& list = list_of_[port];
+  if (list == 0) {
+    list = raw(tenant) + 1;
+    return;
+  }
+  if (list <= tenants_) lists_.push_back(lists_[std::exchange(list, lists_.size())]);
+  lists_[list].push_back(tenant);
+}
+
 HostIndex::HostIndex(const Fabric& fabric, const Partitions& partitions, const NodeNames& names)
-    : fabric_(fabric), partitions_(partitions) {
-  for (const PortId port : fabric.host_ports()) {
+    : fabric_(fabric), partitions_(partitions), ports_(fabric.host_ports()) {
+  for (const PortId port : ports_) {
     const Node& node = fabric.node_of(port);
     formats::Scanner description(node.description);
     std::string_view name = description.word();
@@ -146,14 +161,16 @@ Result<HostIndex::Match> HostIndex::find_hosts(const HostSelector& selector) con
   return match;
 }
 
-Membership match_members(const Policy& policy, const Fabric& fabric, const Partitions& partitions,
-                         const NodeNames& names) {
-  const HostIndex index(fabric, partitions, names);
-  Membership members;
-  members.ports.resize(policy.tenants.size());
-  members.tenants.resize(fabric.ports().size());
+Membership match_members(const Policy& policy, const HostIndex& index,
+                         ByTenant<std::shared_ptr<const Listed>> known) {
+  const Fabric& fabric = index.fabric();
+  Membership members{.listed = std::move(known), .tenants = {fabric.ports().size(), policy.tenants.size()}};
+  members.listed.resize(policy.tenants.size());
   for (const TenantId id : policy.tenants.ids()) {
-    members.ports[id] = listed_ports(policy, policy.tenants[id], index, members.warnings);
+    std::shared_ptr<const Listed>& listed = members.listed[id];
+    if (!listed) listed = std::make_shared<const Listed>(match_list(policy, policy.tenants[id], index));
+    members.ports.push_back(listed->ports);
+    std::ranges::copy(listed->warnings, std::back_inserter(members.warnings));
     warn_of_ports_outside_parent(policy, id, fabric, members);
   }
 
@@ -163,9 +180,6 @@ Membership match_members(const Policy& policy, const Fabric& fabric, const Parti
     const TenantId id{number};
     std::vector<PortId>& ports = members.ports[id];
     sort_unique(nested[id]);
-    for (const PortId port : ports) {
-      if (!std::ranges::binary_search(nested[id], port)) members.tenants[port].push_back(id);
-    }
     if (!nested[id].empty()) {
       ports.insert(ports.end(), nested[id].begin(), nested[id].end());
       sort_unique(ports);
@@ -174,10 +188,14 @@ Membership match_members(const Policy& policy, const Fabric& fabric, const Parti
       nested[*parent].insert(nested[*parent].end(), ports.begin(), ports.end());
   }
 
-  for (const PortId port : fabric.host_ports()) {
-    std::ranges::reverse(members.tenants[port]);
+  for (const TenantId id : policy.tenants.ids()) {
+    for (const PortId port : members.listed[id]->ports) {
+      if (!std::ranges::binary_search(nested[id], port)) members.tenants.add(port, id);
+    }
+  }
+  for (const PortId port : index.ports()) {
     if (!members.tenants[port].empty()) continue;
-    members.tenants[port].push_back(default_tenant);
+    members.tenants.add(port, default_tenant);
     members.ports[default_tenant].push_back(port);
   }
   for (const TenantId id : policy.tenants.ids()) {

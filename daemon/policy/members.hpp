@@ -26,6 +26,9 @@ class HostIndex {
   // `member` is written as in a policy. Errors have no location.
   [[nodiscard]] Result<Match> find(std::string_view member) const;
 
+  [[nodiscard]] const Fabric& fabric() const { return fabric_; }
+  [[nodiscard]] const std::vector<PortId>& ports() const { return ports_; }
+
  private:
   struct Host {
     std::string name;     // lower case
@@ -37,12 +40,18 @@ class HostIndex {
 
   const Fabric& fabric_;
   const Partitions& partitions_;
+  std::vector<PortId> ports_;
   std::vector<Host> hosts_;  // sorted by name
   std::unordered_multimap<Guid, PortId> by_guid_;
 };
 
 // Never fails: a member or tenant that matches nothing gives a warning, since hosts go down.
-Membership match_members(const Policy& policy, const Fabric& fabric, const Partitions& partitions = {},
-                         const NodeNames& names = {});
+// `known` only saves time: where it has an entry, that is the tenant's list as this index matches it.
+Membership match_members(const Policy& policy, const HostIndex& index,
+                         ByTenant<std::shared_ptr<const Listed>> known = {});
+inline Membership match_members(const Policy& policy, const Fabric& fabric, const Partitions& partitions = {},
+                                const NodeNames& names = {}) {
+  return match_members(policy, HostIndex(fabric, partitions, names));
+}
 
 }  // namespace ibshare::policy

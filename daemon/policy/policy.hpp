@@ -1,6 +1,7 @@
 #pragma once
 
 #include <bitset>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -18,11 +19,12 @@ inline constexpr TenantId default_tenant{0};
 struct Member {
   std::string text;
   int line = 0;
+  bool operator==(const Member&) const = default;
 };
 
 struct Tenant {
   std::string name;  // unique in the policy; a nested tenant's is "parent/child"
-  int line = 0;
+  int line = 0;      // 0 for one that was added to a running daemon
   // The tenant whose share this one divides. It comes earlier in the policy.
   std::optional<TenantId> parent;
   std::vector<Member> members;
@@ -44,12 +46,34 @@ struct Policy {
   std::bitset<sl_count> reserved_sls;
 };
 
+// What a tenant's own list of members matches.
+struct Listed {
+  std::vector<PortId> ports;
+  std::vector<Error> warnings;
+};
+
+// A list of tenants for each port. Most ports have one tenant, and share its list.
+class PortTenants {
+ public:
+  PortTenants() = default;
+  PortTenants(std::size_t ports, std::size_t tenants);
+  void add(PortId port, TenantId tenant);
+  const std::vector<TenantId>& operator[](PortId port) const { return lists_[list_of_[port]]; }
+  [[nodiscard]] auto ids() const { return list_of_.ids(); }
+
+ private:
+  std::size_t tenants_ = 0;
+  std::vector<std::vector<TenantId>> lists_;  // the empty one, one for each tenant alone, and ports' own
+  ByPort<std::uint32_t> list_of_;
+};
+
 // A policy's members as ports of one fabric. All lists are sorted.
 struct Membership {
+  ByTenant<std::shared_ptr<const Listed>> listed;
   // A tenant's ports include those of the tenants nested in it. The default tenant has those in no other.
   ByTenant<std::vector<PortId>> ports;
   // The innermost tenants of each host port; at least one. Empty for other ports.
-  ByPort<std::vector<TenantId>> tenants;
+  PortTenants tenants;
   std::vector<Error> warnings;
 };
 

@@ -129,7 +129,7 @@ Answer<std::shared_ptr<const Deployment>> Registry::admit(const PolicySource& so
                                                           const plan::SlAssignment& sls) const {
   auto next = deploy(source, added_, sls);
   if (!next) return next;
-  const auto admitted = plan::admit((*next)->plan, (*next)->policy, (*next)->subnet.fabric);
+  const auto admitted = deployment_ ? plan::admit_replacement(*deployment_, **next) : plan::admit(**next);
   return admitted ? next : refuse(admitted.error());
 }
 
@@ -282,14 +282,11 @@ Answer<> Registry::add_tenant(AddedTenant tenant) {
   }
   policy::Policy trial = policy_;
   if (auto appended = append_tenant(trial, tenant); !appended) return appended;
-  const bool promises = trial.tenants.back().guaranteed() || trial.tenants.back().max_wait;
 
   added.push_back(std::move(tenant));
   const auto next = deploy(generation_.policy, added, sls());
   if (!next) return tl::unexpected(next.error());
-  // While a failure has the links overbooked, a tenant that asks for no promise is not the one to blame.
-  const auto admitted = plan::admit((*next)->plan, (*next)->policy, (*next)->subnet.fabric);
-  if (!admitted && (promises || plan::admit(deployment_->plan, policy_, deployment_->subnet.fabric))) {
+  if (const auto admitted = plan::admit_addition(*deployment_, **next); !admitted) {
     return refuse(admitted.error().what, admitted.error().remedy);
   }
   return commit(std::move(added), *next);

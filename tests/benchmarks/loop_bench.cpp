@@ -1,6 +1,5 @@
-// The planner and the control loop on fat trees. The argument is the number of hosts.
+// The control loop on fat trees. The argument is the number of hosts.
 #include <benchmark/benchmark.h>
-#include <fmt/core.h>
 
 #include <algorithm>
 #include <ctime>
@@ -11,8 +10,7 @@
 #include "control/controller.hpp"
 #include "discover/probe.hpp"
 #include "policy/members.hpp"
-#include "policy/reader.hpp"
-#include "routing/fat_tree.hpp"
+#include "tests/benchmarks/large_trees.hpp"
 #include "tests/devices/lab_fabric.hpp"
 #include "tests/fake_devices/fake_devices.hpp"
 
@@ -22,63 +20,6 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr Duration period = 500ms;
-
-const Subnet& tree_of(std::int64_t hosts) {
-  static std::map<std::int64_t, Subnet> trees;
-  const auto [tree, fresh] = trees.try_emplace(hosts);
-  Subnet& subnet = tree->second;
-  if (!fresh) return subnet;
-  const std::map<std::int64_t, routing::FatTreeShape> shapes{
-      {648, {2, 36}}, {3456, {3, 24}}, {11664, {3, 36}}};
-  subnet.fabric = routing::fat_tree(shapes.at(hosts)).value();
-  subnet.routes = balanced_shortest_paths(subnet.fabric);
-  subnet.survey.capabilities.assign(subnet.fabric.ports().size(), {4, 8, 8, true, true, 128});
-  return subnet;
-}
-
-// 1,000 tenants for 11,664 hosts. Each is scattered over the whole tree, so that links see many different
-// sets of tenants, and every tenth has a guarantee.
-policy::Policy scattered_tenants(const Fabric& fabric) {
-  const std::vector<PortId> hosts = fabric.host_ports();
-  const std::size_t tenants = hosts.size() * 1000 / 11664;
-  std::string text = "version: 1\ntenants:\n";
-  for (std::size_t tenant = 0; tenant < tenants; ++tenant) {
-    text += fmt::format("  t{}:\n    weight: {}\n", tenant, 1 + tenant % 8);
-    if (tenant % 10 == 0) text += "    min_per_port: 0.1 Gb/s\n";
-    text += "    members:\n";
-    for (std::size_t i = tenant; i < hosts.size(); i += tenants) {
-      text += fmt::format("      - {}\n", fabric.node_of(hosts[i]).host_name());
-    }
-  }
-  return policy::parse_policy(text, "benchmark").value();
-}
-
-// A claim is one tenant on one link: the size of the plan.
-void time_planning(benchmark::State& state, const Subnet& subnet, const policy::Policy& policy,
-                   bool from_scratch) {
-  const plan::Plan first =
-      plan::make_plan(policy, policy::match_members(policy, subnet.fabric), subnet).value();
-  const plan::Footprints known = from_scratch ? plan::Footprints() : first.footprints;
-  for ([[maybe_unused]] auto iteration : state) {
-    const plan::Plan plan =
-        plan::make_plan(policy, policy::match_members(policy, subnet.fabric), subnet, {}, known).value();
-    if (!plan::admit(plan, policy, subnet.fabric)) state.SkipWithError("the guarantees do not fit");
-  }
-  for (const auto& link : first.links) state.counters["claims"].value += link ? link->claims.size() : 0;
-}
-
-void plan_and_admit(benchmark::State& state) {
-  const Subnet& subnet = tree_of(state.range(0));
-  time_planning(state, subnet, scattered_tenants(subnet.fabric), true);
-}
-BENCHMARK(plan_and_admit)->Arg(648)->Arg(3456)->Arg(11664)->Unit(benchmark::kMillisecond);
-
-// As the daemon does for new weights, with two tenants that are both on every host.
-void plan_again(benchmark::State& state) {
-  const char* text = "{version: 1, tenants: {a: {weight: 3, members: ['*']}, b: {members: ['*']}}}";
-  time_planning(state, tree_of(state.range(0)), policy::parse_policy(text, "benchmark").value(), false);
-}
-BENCHMARK(plan_again)->Arg(648)->Arg(3456)->Arg(11664)->Unit(benchmark::kMillisecond);
 
 // Every host sends to another of its tenant. Flows that meet on one of 100 links fill it and are marked
 // there; the others send 2 Gb/s. The rates ignore the settings.

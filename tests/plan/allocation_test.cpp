@@ -42,7 +42,8 @@ void add_senders(Network& network, TenantId tenant, int count) {
 }
 
 // Their guarantees add up to `promised` at most.
-void add_tenants(Network& network, int most_senders, int levels, Gbps promised, std::optional<TenantId> parent) {
+void add_tenants(Network& network, int most_senders, int levels, Gbps promised,
+                 std::optional<TenantId> parent) {
   const int tenants = pick(1, parent || levels > 1 ? 4 : 10);
   for (int i = 0; i < tenants; ++i) {
     const Gbps guarantee = pick(0, 2) == 0 ? promised * pick(1, 10) / 10 / tenants : 0;
@@ -98,10 +99,8 @@ TEST(Allocation, TheLinearProgramsGiveAWorkedExample) {
   network.add_link(90);
   const TenantId account = network.add_tenant(2, 50);
   const TenantId job = network.add_tenant(1, 45, account);
-  network.senders = {{network.add_tenant(1), 100, {{0}}},
-                     {job, 100, {{0}}},
-                     {job, 100, {{0, 0.5}}},
-                     {account, 100, {{0}}}};
+  network.senders = {
+      {network.add_tenant(1), 100, {{0}}}, {job, 100, {{0}}}, {job, 100, {{0, 0.5}}}, {account, 100, {{0}}}};
   const auto ideal = testing::ideal_rates(network.policy, network.links, network.senders);
   const std::vector<Gbps> expected{30, 30, 30, 15};
   for (std::size_t i = 0; i < expected.size(); ++i) {

@@ -63,23 +63,6 @@ TEST(Plan, AddingATenantMovesNoSlAndTouchesOnlyItsLinks) {
   }
 }
 
-TEST(Plan, AnEarlierPlansFootprintsAreReusedOnlyForTheSameMembers) {
-  const Planned before(
-      dumbbell(4),
-      "{a: {members: [l01, r01]}, b: {members: ['l0[23]', 'r0[23]']}, c: {members: [l04, r04]}}");
-  const Planned after(dumbbell(4), R"({c: {members: [l04, l01]}, a: {weight: 3, members: [l01, r01]},
-                                       b: {min_per_port: 5 Gb/s, members: ['l0[23]', 'r0[23]']}})");
-  const Plan again = make_plan(after.policy, after.members, after.subnet, {}, before.plan.footprints).value();
-  for (const PortId port : again.links.ids()) {
-    if (!again.links[port]) continue;
-    EXPECT_EQ(again.links[port]->promised, after.plan.links[port]->promised);
-    EXPECT_EQ(*again.settings.lanes[port], *after.plan.settings.lanes[port]);
-  }
-  const Footprints::key_type of_a{false, after.members.ports[after.id("a")]};
-  EXPECT_EQ(again.footprints.at(of_a), before.plan.footprints.at(of_a));
-  EXPECT_EQ(again.footprints.size(), after.plan.footprints.size());
-}
-
 TEST(Plan, SlsAreReusedWhereTenantsDoNotMeet) {
   const Planned before(dumbbell(20), many_tenants(14, "local: {members: [r19, r20]}, "));
   const Planned after(dumbbell(20), many_tenants(15, "local: {members: [r19, r20]}, "), before.plan.sls);
@@ -89,10 +72,9 @@ TEST(Plan, SlsAreReusedWhereTenantsDoNotMeet) {
 TEST(Plan, PinnedAndReservedSlsAreNotGivenOut) {
   Planned planned(dumbbell(2), "{a: {members: [l01, r01]}, b: {sl: 1, members: [l02, r02]}}");
   planned.policy.reserved_sls.set(2);
-  EXPECT_EQ(make_plan(planned.policy, planned.members, planned.subnet)->sls.at("a"), Sl{3});
+  EXPECT_EQ(deploy(planned.site, planned.policy)->plan.sls.at("a"), Sl{3});
   planned.policy.reserved_sls.set();
-  EXPECT_THAT(make_plan(planned.policy, planned.members, planned.subnet).error().text(),
-              HasSubstr("reserved_sls"));
+  EXPECT_THAT(deploy(planned.site, planned.policy).error().text(), HasSubstr("reserved_sls"));
 }
 
 TEST(Plan, AHoseReservesTheSmallerSide) {
@@ -106,7 +88,7 @@ TEST(Plan, GuaranteesThatDoNotFitShrinkAndAreRefused) {
   const Planned planned(dumbbell(2),
                         "{a: {min: 90 Gb/s, members: [l01, r01]}, b: {min: 30%, members: [l02, r02]}}");
   EXPECT_DOUBLE_EQ(on_trunk(planned, "a").guarantee, 75);
-  const Result<> verdict = admit(planned.plan, planned.policy, planned.subnet.fabric);
+  const Result<> verdict = admit(planned);
   ASSERT_FALSE(verdict);
   EXPECT_THAT(verdict.error().text(), AllOf(HasSubstr("120%"), HasSubstr("sw-l/1"), HasSubstr("20 Gb/s")));
 }
@@ -115,7 +97,7 @@ TEST(Plan, AWaitBoundIsKeptOrRefusedWithTheBestFigure) {
   const auto verdict = [](const std::string& wait) {
     const Planned planned(dumbbell(2), "{a: {max_wait: " + wait +
                                            ", members: [l01, r01]}, b: {weight: 9, members: [l02, r02]}}");
-    return admit(planned.plan, planned.policy, planned.subnet.fabric);
+    return admit(planned);
   };
   EXPECT_TRUE(verdict("2us"));
   ASSERT_FALSE(verdict("100ns"));
@@ -133,6 +115,27 @@ TEST(Plan, SaysWhatHoldsEachShare) {
   Subnet mixed = dumbbell(3, 1, true);
   mixed.survey.capabilities[testing::port_of(mixed.fabric, "l03")].cc = false;
   EXPECT_THAT(held_by(mixed).reason, HasSubstr("some senders there lack congestion control"));
+}
+
+TEST(Plan, ANestedTenantAloneOnItsAdaptersIsHeldLikeAFlatOne) {
+  const Planned planned(dumbbell(3, 1, true), R"({flat: {members: [l03, r03]},
+      outer: {tenants: {x: {members: [l01, r01]}, y: {tenants: {z: {members: [l02, r02]}}}}}})");
+  for (const TenantId id : planned.policy.tenants.ids())
+    EXPECT_EQ(planned.plan.tenants[id].enforcement, Enforcement::feedback) << planned.policy.tenants[id].name;
+}
+
+TEST(Plan, SiblingsOnOneAdapterContendWithEachOtherOnly) {
+  const Planned planned(dumbbell(2, 1, true),
+                        "{outer: {tenants: {x: {members: [l01, r01]}, y: {members: [l01, r02]}}}}");
+  EXPECT_EQ(planned.plan.tenants[planned.id("outer")].enforcement, Enforcement::feedback);
+  EXPECT_THAT(planned.plan.tenants[planned.id("outer/x")].reason, HasSubstr("adapters do not mark packets"));
+}
+
+TEST(Plan, OnlyAGuaranteeThatIsDueALaneRestsOnTheShortestTimer) {
+  const Planned planned(dumbbell(2, 2),
+                        "{a: {min: 10%, members: [l01, r01]}, b: {min: 30%, members: [l02, r02]}}");
+  EXPECT_EQ(planned.plan.tenants[planned.id("b")].resting_timer, 4);
+  EXPECT_EQ(planned.plan.tenants[planned.id("a")].resting_timer, 16);
 }
 
 TEST(Plan, DevicesWithoutCcGetNoCcSettings) {

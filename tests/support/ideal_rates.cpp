@@ -73,8 +73,10 @@ std::vector<std::vector<LinkUser>> users_by_link(const policy::Policy& policy, s
   std::vector<std::vector<LinkUser>> users(links);
   for (std::size_t i = 0; i < senders.size(); ++i) {
     std::vector<TenantId> tenants{senders[i].tenant};
-    while (const auto parent = policy.tenants[tenants.front()].parent) tenants.insert(tenants.begin(), *parent);
-    for (const plan::Sender::Use& use : senders[i].uses) users[use.link].push_back({i, use.fraction, tenants});
+    while (const auto parent = policy.tenants[tenants.front()].parent)
+      tenants.insert(tenants.begin(), *parent);
+    for (const plan::Sender::Use& use : senders[i].uses)
+      users[use.link].push_back({i, use.fraction, tenants});
   }
   return users;
 }
@@ -82,7 +84,8 @@ std::vector<std::vector<LinkUser>> users_by_link(const policy::Policy& policy, s
 // The rate that each link lets one sender have. A link that gave all it was asked for sets no limit.
 using LinkLimits = std::map<std::size_t, Gbps>;
 
-IdealRate tightest(const plan::Sender& sender, const LinkLimits& limits, std::optional<std::size_t> but = {}) {
+IdealRate tightest(const plan::Sender& sender, const LinkLimits& limits,
+                   std::optional<std::size_t> but = {}) {
   IdealRate ideal{sender.demand};
   for (const auto& [link, limit] : limits) {
     if (link != but && limit < ideal.rate) ideal = {limit, link};
@@ -120,7 +123,8 @@ std::vector<Gbps> max_min_rates(std::span<const Contender> contenders, std::span
   std::map<int, int> open;  // the row that ties each column to the level
   for (int column = 1; column < level; ++column) {
     const Contender& contender = contenders[column - 1];
-    glp_set_col_bnds(program, column, GLP_LO, std::min(contender.guarantee, contender.demand) * (1 - slack), 0);
+    glp_set_col_bnds(program, column, GLP_LO, std::min(contender.guarantee, contender.demand) * (1 - slack),
+                     0);
     add_row(program, {{column, 1}}, GLP_UP, contender.demand);
     open[column] = add_row(program, {{column, 1}, {level, -contender.weight}}, GLP_LO, 0);
   }
@@ -129,9 +133,11 @@ std::vector<Gbps> max_min_rates(std::span<const Contender> contenders, std::span
       throw std::runtime_error("the guarantees do not fit");
     // A row with a price is tight in every best solution: that contender can get no more.
     std::map<int, int> stopped = open;
-    std::erase_if(stopped, [&](auto entry) { return std::abs(glp_get_row_dual(program, entry.second)) < 1e-9; });
+    std::erase_if(stopped,
+                  [&](auto entry) { return std::abs(glp_get_row_dual(program, entry.second)) < 1e-9; });
     if (stopped.empty()) throw std::runtime_error("nothing stops the level");
-    for (const auto& [column, row] : stopped) rates[column - 1] = std::max(0.0, glp_get_col_prim(program, column));
+    for (const auto& [column, row] : stopped)
+      rates[column - 1] = std::max(0.0, glp_get_col_prim(program, column));
     for (const auto& [column, row] : stopped) {
       glp_set_col_bnds(program, column, GLP_LO, rates[column - 1] * (1 - slack), 0);
       glp_set_row_bnds(program, row, GLP_FR, 0, 0);
