@@ -130,8 +130,10 @@ std::vector<Price> Pricer::choose(const Deployment& model, const Readings& readi
   for (const Throttled& flow : flows) {
     for (const plan::Sender::Use& use : flow.priced) users[use.link].push_back(&flow);
   }
+  // Left at zero, they make a root that a new plan has priced begin with the cautious duty.
   ByPort<int> flow_counts(model.subnet.fabric.ports().size());
-  for (const Flow& flow : flows.empty() ? std::span<const Flow>() : contention.flows) {
+  for (const Flow& flow :
+       flows.empty() || contention.replanned ? std::span<const Flow>() : contention.flows) {
     for (const Flow::Hop& hop : flow.hops) ++flow_counts[hop.port];
   }
 

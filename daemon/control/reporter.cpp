@@ -25,11 +25,22 @@ SenderReport describe_sender(const Flow& flow, const plan::Grant& grant, bool co
 
 using FlowsByPort = std::map<PortId, std::vector<std::size_t>>;
 
-FlowsByPort flows_on_waiting_ports(const Readings& readings, std::span<const Flow> flows) {
+// Only of the ports that wait on the way to a root: every other hop costs a look at one bit, or nothing.
+FlowsByPort flows_on_branches(const Readings& readings, const Contention& contention, std::size_t ports) {
   FlowsByPort out;
-  for (std::size_t index = 0; index < flows.size(); ++index) {
-    for (const Flow::Hop& hop : flows[index].hops) {
-      if (readings.waiting(hop.port).value_or(false)) out[hop.port].push_back(index);
+  ByPort<bool> branch;
+  for (const std::vector<Contention::User>& users : contention.users) {
+    for (const Contention::User user : users) {
+      for (const Flow::Hop& hop : contention.flows[user.flow].hops) {
+        if (!readings.waiting(hop.port).value_or(false)) continue;
+        branch.resize(ports);
+        branch[hop.port] = true;
+      }
+    }
+  }
+  for (std::size_t index = 0; !branch.empty() && index < contention.flows.size(); ++index) {
+    for (const Flow::Hop& hop : contention.flows[index].hops) {
+      if (branch[hop.port]) out[hop.port].push_back(index);
     }
   }
   return out;
@@ -100,7 +111,7 @@ Report Reporter::describe(const Deployment& model, const Readings& readings, con
       if (sl != model.plan.tenants[flow.tenant].sl) report.tenants[flow.tenant].wrong_sl = sl;
     }
   }
-  const FlowsByPort waiting = flows_on_waiting_ports(readings, contention.flows);
+  const FlowsByPort waiting = flows_on_branches(readings, contention, loads.size());
   for (std::size_t root = 0; root < contention.roots.size(); ++root) {
     const Root& link = contention.roots[root];
     if (!contention.binding[root]) continue;
@@ -108,6 +119,7 @@ Report Reporter::describe(const Deployment& model, const Readings& readings, con
         RootReport{link.port, loads[link.port], link.slow_receiver, tenants_on(model, contention, root)});
     describe_tree(out, contention, root, waiting);
   }
+  report.loads.reserve(std::ranges::count_if(loads, [](Gbps load) { return load >= idle_gbps; }));
   for (const PortId port : loads.ids()) {
     if (loads[port] >= idle_gbps)
       report.loads.push_back({port, loads[port], readings.waiting(port).value_or(false)});

@@ -86,10 +86,6 @@ std::optional<Gbps> Readings::xmit(PortId port) const {
   return ports_[port].xmit < 0 ? std::nullopt : std::optional(ports_[port].xmit);
 }
 
-std::optional<bool> Readings::waiting(PortId port) const {
-  return step_ - ports_[port].wait_read_at > 1 ? std::nullopt : std::optional(ports_[port].waiting);
-}
-
 const std::array<Gbps, sl_count>* Readings::by_sl(PortId port) const {
   const auto found = by_sl_.find(port);
   return found == by_sl_.end() ? nullptr : &found->second;

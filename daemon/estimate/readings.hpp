@@ -29,7 +29,9 @@ class Readings {
   // xmit() covers the period just ended, and no more.
   [[nodiscard]] bool fresh(PortId port) const { return ports_[port].fresh_at == step_; }
   // Lately short of credits. Empty where that is not known.
-  [[nodiscard]] std::optional<bool> waiting(PortId port) const;
+  [[nodiscard]] std::optional<bool> waiting(PortId port) const {
+    return step_ - ports_[port].wait_read_at > 1 ? std::nullopt : std::optional(ports_[port].waiting);
+  }
   // Rates by SL over the period just ended, or null.
   [[nodiscard]] const std::array<Gbps, sl_count>* by_sl(PortId port) const;
 

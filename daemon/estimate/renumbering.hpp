@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <utility>
 
@@ -29,16 +30,23 @@ class Renumbering {
 
  private:
   template <class Container>
-  void carry_one(Container& container) const {
+  void carry_one(Container& ids) const {
     Container kept;
-    for (auto& entry : container) {
-      if constexpr (requires { entry.second; }) {
-        if (const auto id = (*this)(entry.first)) kept.emplace_hint(kept.end(), *id, std::move(entry.second));
-      } else if (const auto id = (*this)(entry)) {
-        kept.insert(kept.end(), *id);
-      }
+    for (const auto old : ids) {
+      if (const auto id = (*this)(old)) kept.insert(kept.end(), *id);
     }
-    container = std::move(kept);
+    ids = std::move(kept);
+  }
+
+  template <class Id, class T>
+  void carry_one(std::map<Id, T>& map) const {
+    for (auto old = std::exchange(map, {}); !old.empty();) {
+      auto entry = old.extract(old.begin());
+      const std::optional<Id> id = (*this)(entry.key());
+      if (!id) continue;
+      entry.key() = *id;
+      map.insert(map.end(), std::move(entry));
+    }
   }
 
   template <class T>
