@@ -1,5 +1,5 @@
 # Everything that does not touch OpenSM's structures, so that it can be tested without OpenSM.
-add_library(ibshare_plugin STATIC counter_feed.cpp daemon_link.cpp snapshot_builder.cpp table_store.cpp)
+add_library(ibshare_plugin STATIC counter_feed.cpp connection.cpp daemon_link.cpp snapshot_builder.cpp table_store.cpp)
 target_link_libraries(ibshare_plugin PUBLIC ibshare_wire ibshare_collect Threads::Threads
                       PRIVATE ibshare_formats)
 

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "collect/collector.hpp"
+#include "wire/readings.hpp"
 
 namespace ibshare::plugin {
 
@@ -95,7 +95,6 @@ Result<wire::Readings> CounterFeed::sweep(Session& session, const Orders& orders
     set_engine(session.engine.get());
   }
   session.engine->set_keys({.cc_key = mad::Key{collect.cc_key}});
-  session.collector->set_options({.cc = collect.cc, .clear_wait_counters = collect.clear_wait_counters});
   if (session.snapshot != orders.snapshot || session.managers != collect.managers) {
     session.collector->set_fabric(orders.snapshot->fabric, collect.managers);
     session.snapshot = orders.snapshot;
@@ -103,11 +102,7 @@ Result<wire::Readings> CounterFeed::sweep(Session& session, const Orders& orders
   }
 
   const mad::Counts before = session.engine->counts();
-  const TimePoint start = session.engine->now();
-  wire::Readings readings{.serial = collect.serial, .sweep = session.collector->sweep(collect.watch)};
-  readings.mads = session.engine->counts().sent - before.sent;
-  readings.timeouts = session.engine->counts().timeouts - before.timeouts;
-  readings.took = session.engine->now() - start;
+  wire::Readings readings = wire::take_readings(collect, *session.collector, *session.engine);
   const auto& samples = readings.sweep.ports;
   session.deaf = !samples.empty() && session.engine->counts().answered == before.answered &&
                  std::ranges::all_of(samples, &PortSample::unanswered);

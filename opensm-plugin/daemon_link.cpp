@@ -24,8 +24,8 @@ void merge_names(std::vector<PortKey>& into, const std::vector<PortKey>& more) {
 }
 
 // The daemon decides what OpenSM writes, so it must be root, OpenSM's user or the run directory's owner.
-bool is_trusted_daemon(const wire::Connection& connection, const std::filesystem::path& socket) {
-  const auto peer = connection.peer();
+bool is_trusted_daemon(const Connection& connection, const std::filesystem::path& socket) {
+  const auto peer = wire::peer_of(connection.fd());
   struct stat directory {};
   return peer && (peer->uid == 0 || peer->uid == geteuid() ||
                   (stat(socket.parent_path().c_str(), &directory) == 0 && directory.st_uid == peer->uid));
@@ -129,7 +129,7 @@ void DaemonLink::adopt(wire::Snapshot snapshot) {
 void DaemonLink::connect() {
   auto fd = wire::connect_to(socket_);
   if (!fd) return log_once("waiting for ibshared at " + socket_.string());
-  wire::Connection connection(std::move(*fd));
+  Connection connection(std::move(*fd));
   if (!is_trusted_daemon(connection, socket_)) {
     return log_once("ignoring the listener at " + socket_.string() +
                     ": its user does not own that directory");
@@ -146,7 +146,7 @@ void DaemonLink::disconnect(const std::string& why) {
 Result<> DaemonLink::receive() {
   if (!session_->connection.receive()) return fail({}, "it closed the connection", "");
   while (true) {
-    auto message = wire::take_message(session_->connection, wire::max_daemon_frame_bytes);
+    auto message = session_->connection.take_message(wire::max_daemon_frame_bytes);
     if (!message) return fail(message.error());
     if (!*message) return {};
     log_once("connected to ibshared");

@@ -7,6 +7,7 @@
 #include <optional>
 #include <thread>
 
+#include "opensm-plugin/connection.hpp"
 #include "opensm-plugin/counter_feed.hpp"
 #include "opensm-plugin/table_store.hpp"
 #include "wire/messages.hpp"
@@ -72,7 +73,7 @@ class DaemonLink {
   std::string last_log_;
 
   struct Session {
-    wire::Connection connection;
+    Connection connection;
     std::optional<wire::Manager> manager_sent;
     TimePoint manager_sent_at{};
     std::uint64_t serial_sent = 0;

@@ -1,7 +1,9 @@
 #pragma once
 
-#include <cstdint>
+#include <array>
 #include <string_view>
+
+#include "fabric/ids.hpp"
 
 namespace ibshare::apply {
 
@@ -16,7 +18,15 @@ enum class Failure : std::uint8_t {
   observing
 };
 
-// A phrase for operators, such as "no reply".
-std::string_view to_string(Failure failure);
+constexpr std::string_view to_string(Failure failure) {
+  constexpr std::array phrases{"no reply",
+                               "refused by the device",
+                               "the device kept other values",
+                               "not offered by the device, or turned off",
+                               "its original settings could not be saved",
+                               "interrupted",
+                               "only observing"};
+  return phrases.at(raw(failure));
+}
 
 }  // namespace ibshare::apply

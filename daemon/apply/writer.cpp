@@ -33,10 +33,11 @@ struct WriterRecord {
   PortKey peer;
   PortAddress address;
   Observed observed;
-  Sources sources;
+  std::optional<Sources> sources;  // empty until the next sync
   Desired desired;
-  bool dirty = false;  // not confirmed to hold `desired`
-  bool restored = false;
+  bool dirty = false;      // not confirmed to hold `desired`
+  bool was_reset = false;  // until its next check, a change is no drift
+  bool stranded = false;
   Failure failure{};
   std::uint8_t rest = 0;
   std::uint8_t rest_left = 0;
@@ -49,7 +50,12 @@ struct WriterRecord {
     rest = rest_left = 0;
   }
 
-  void doubt() {
+  // The parts that are on their way back to their originals.
+  [[nodiscard]] bool returns_lanes() const { return desired.lanes && !sources->lanes; }
+  [[nodiscard]] bool returns_cc() const { return desired.cc && !sources->cc; }
+
+  void doubt(bool reset = false) {
+    was_reset |= reset;
     observed.check_lanes = observed.check_cc = true;
     dirty = managed();
   }
@@ -79,8 +85,9 @@ class Writer::State {
       const PortKey peer = peer_key(fabric, port);
       if (std::exchange(record.peer, peer) != peer) relinked.push_back(port);
       record.address = address;
-      record.sources = {};
+      record.sources.reset();
       record.want({});
+      record.stranded = false;
     }
     for (const PortId port : relinked) invalidate(port);
     if (raw(next_audit_) >= records_.size()) next_audit_ = {};
@@ -91,10 +98,13 @@ class Writer::State {
     Translator translator(*fabric_, settings);
     for (const PortId port : records_.ids()) {
       WriterRecord& record = records_[port];
-      if (translator.unchanged(port, record.sources)) continue;
+      if (record.sources && translator.unchanged(port, *record.sources)) continue;
       record.sources = translator.sources(port);
-      record.want(translator.desired(port));
-      record.restored = false;
+      record.want(or_originals(port, translator.desired(port)));
+      const auto original =
+          record.desired.cc || record.address.offer.cc ? originals.end() : originals.find(record.key);
+      record.stranded = original != originals.end() && original->second.cc && reachable(port);
+      if (record.returns_lanes() || record.returns_cc()) record.doubt(true);
     }
     return converge();
   }
@@ -104,13 +114,12 @@ class Writer::State {
     Translator translator(*fabric_, settings);
     std::vector<PortTask> tasks;
     for (const PortId port : records_.ids()) {
-      Desired desired = translator.desired(port);
+      Desired desired = or_originals(port, translator.desired(port));
       if (desired.lanes || desired.cc) tasks.push_back(task(port, std::move(desired)));
     }
     run(tasks, 0, 1, [this](PortTask& each) { each.learn(round_); });
     std::vector<Change> changes;
     for (const PortTask& each : tasks) {
-      drift_count += each.drifted ? 1 : 0;
       const std::vector<Write> writes = each.failure ? std::vector<Write>() : each.writes();
       if (writes.empty() && !each.failure) continue;
       Change& change = changes.emplace_back(Change{each.port, {}, each.count_sets(writes)});
@@ -133,82 +142,96 @@ class Writer::State {
       }
       SyncReport slice = converge();
       const bool more = !slice.drifted.empty() && left > 0;
-      slice.ports_written += total.ports_written;
-      slice.sets += total.sets;
-      slice.drifted.insert(slice.drifted.begin(), total.drifted.begin(), total.drifted.end());
-      total = std::move(slice);
+      total.add(std::move(slice));
       if (!more) return total;
     }
   }
 
-  void invalidate(PortId port) {
-    if (raw(port) >= records_.size()) return;
-    for (const PortId end : {port, (*fabric_)[port].peer}) {
-      if (end == no_port) continue;
-      records_[end].observed = {};
-      records_[end].want(records_[end].desired);
-      if (fabric_->node_of(end).is_switch()) check_switch_and_adapters((*fabric_)[end].node);
-    }
-  }
-
   void check(PortId port) {
-    if (raw(port) < records_.size()) records_[port].doubt();
+    if (raw(port) < records_.size()) records_[port].doubt(true);
   }
 
   void check_all() {
     for (WriterRecord& record : records_) record.doubt();
   }
 
-  SyncReport restore() {
-    std::vector<PortId> wanted;
-    for (const PortId port : records_.ids()) {
-      WriterRecord& record = records_[port];
-      record.sources = {};
-      record.want(original_of(port));
-      if (!record.managed()) continue;
-      record.doubt();
-      wanted.push_back(port);
+  void adopt(Originals&& stored) {
+    for (auto& [key, state] : stored) {
+      PortState& own = originals[key];
+      if (state.lanes) own.lanes = std::move(state.lanes);
+      if (state.cc) own.cc = std::move(state.cc);
     }
-    SyncReport report = converge();
-    for (const PortId port : wanted) {
-      records_[port].restored = !records_[port].dirty;
-      records_[port].want({});
-    }
-    return report;
-  }
-
-  void forget_originals() {
     for (WriterRecord& record : records_) {
-      if (std::exchange(record.restored, false)) originals.erase(record.key);
+      record.sources.reset();
+      record.want({});
     }
   }
 
   Originals originals;
-  std::uint64_t drift_count = 0;
 
  private:
   PortTask task(PortId port, Desired desired) {
     return {engine_, port, records_[port].address, records_[port].observed, std::move(desired)};
   }
 
+  void invalidate(PortId port) {
+    for (const PortId end : {port, (*fabric_)[port].peer}) {
+      if (end == no_port) continue;
+      records_[end].observed = {};
+      if (fabric_->node_of(end).is_switch()) check_switch_and_adapters((*fabric_)[end].node);
+    }
+  }
+
   void check_switch_and_adapters(NodeId node) {
     for (unsigned number = 0; number <= (*fabric_)[node].port_count; ++number) {
       const PortId port = fabric_->port(node, number);
       const PortId peer = (*fabric_)[port].peer;
-      records_[port].doubt();
-      if (peer != no_port && !fabric_->node_of(peer).is_switch()) records_[peer].doubt();
+      records_[port].doubt(true);
+      if (peer != no_port && !fabric_->node_of(peer).is_switch()) records_[peer].doubt(true);
     }
   }
 
-  // A port without a link is left out: the subnet manager programs it afresh when it gets one.
-  [[nodiscard]] Desired original_of(PortId port) const {
+  // A port without a link waits until it has one, and one that the probe missed until it is known what it
+  // offers.
+  [[nodiscard]] bool reachable(PortId port) const {
+    return ((*fabric_)[port].linked() || (*fabric_)[port].number == 0) &&
+           !std::ranges::binary_search(unanswered_, port);
+  }
+
+  // Fills the parts that are not wanted with their originals.
+  [[nodiscard]] Desired or_originals(PortId port, Desired wanted) const {
     const WriterRecord& record = records_[port];
-    const auto found = originals.find(record.key);
-    if (found == originals.end() || (!(*fabric_)[port].linked() && record.key.number != 0)) return {};
-    const PortState& state = found->second;
-    const bool has_lanes = record.address.offer.has_lanes() || std::ranges::binary_search(unanswered_, port);
-    return {state.lanes && has_lanes ? std::make_shared<const LaneState>(*state.lanes) : nullptr,
-            state.cc ? std::make_shared<const CcState>(*state.cc) : nullptr};
+    const PortCapabilities& offer = record.address.offer;
+    const bool lanes = !wanted.lanes && offer.has_lanes();
+    const bool cc = !wanted.cc && offer.cc && (!record.address.on_switch() || record.key.number == 0);
+    const auto found = lanes || cc ? originals.find(record.key) : originals.end();
+    if (found == originals.end()) return wanted;
+    const PortState& original = found->second;
+    if (lanes && original.lanes) wanted.lanes = std::make_shared<const LaneState>(*original.lanes);
+    if (cc && original.cc) wanted.cc = std::make_shared<const CcState>(*original.cc);
+    return wanted;
+  }
+
+  // Whatever anyone writes there from now on is theirs.
+  void forget_returned(WriterRecord& record) {
+    PortState& original = originals[record.key];
+    if (record.returns_lanes()) {
+      original.lanes.reset();
+      record.desired.lanes = record.observed.lanes = nullptr;
+    }
+    if (record.returns_cc()) {
+      original.cc.reset();
+      record.desired.cc = nullptr;
+      record.observed.cc.reset();
+    }
+    if (original == PortState{}) originals.erase(record.key);
+    unsaved_ = true;
+  }
+
+  Result<> persist() {
+    Result<> saved = options_.persist ? options_.persist(originals) : Result<>();
+    if (saved) unsaved_ = false;
+    return saved;
   }
 
   template <class Start>
@@ -230,6 +253,7 @@ class Writer::State {
     std::vector<PortId> ports;
     for (const PortId port : records_.ids()) {
       WriterRecord& record = records_[port];
+      if (record.stranded) report.stranded.push_back(port);
       if (!record.dirty) continue;
       if (record.rest_left == 0) {
         ports.push_back(port);
@@ -238,24 +262,25 @@ class Writer::State {
         report.unconfirmed.push_back({port, record.failure});
       }
     }
-    if (ports.empty()) return report;
+    if (ports.empty() && !unsaved_) return report;
     interleave_devices(*fabric_, ports);
     std::vector<PortTask> tasks;
     tasks.reserve(ports.size());
     for (const PortId port : ports) tasks.push_back(task(port, records_[port].desired));
     run(tasks, 0, 2, [this](PortTask& each) { each.learn(round_); });
-    if (!options_.observe) report.error = save_originals(tasks);
+    if (!options_.observe) save_originals(tasks, report);
     run(tasks, 1, 2, [this](PortTask& each) {
       if (!options_.observe) return each.write();
       if (!each.writes().empty()) each.failure = Failure::observing;
     });
     for (const PortTask& each : tasks) conclude(each, report);
+    if (unsaved_ && !report.error) report.error = error_of(persist());
     std::ranges::sort(report.unconfirmed, {}, &Unconfirmed::port);
     std::ranges::sort(report.drifted);
     return report;
   }
 
-  std::optional<Error> save_originals(std::vector<PortTask>& tasks) {
+  void save_originals(std::vector<PortTask>& tasks, SyncReport& report) {
     std::vector<std::pair<PortTask*, PortState>> before;
     for (PortTask& each : tasks) {
       if (each.failure) continue;
@@ -267,25 +292,25 @@ class Writer::State {
       if (lanes) original.lanes = *record.observed.lanes;
       if (cc) original.cc = record.observed.cc;
     }
-    if (before.empty() || !options_.persist) return std::nullopt;
-    const Result<> saved = options_.persist(originals);
-    if (saved) return std::nullopt;
+    if (before.empty()) return;
+    report.error = error_of(persist());
+    report.new_originals = !report.error;
+    if (!report.error) return;
     for (auto& [each, original] : before) {
       each->failure = Failure::not_saved;
       originals[records_[each->port].key] = std::move(original);
     }
     std::erase_if(originals, [](const auto& entry) { return entry.second == PortState{}; });
-    return saved.error();
   }
 
   void conclude(const PortTask& done, SyncReport& report) {
     WriterRecord& record = records_[done.port];
     report.sets += done.sets;
     report.ports_written += done.sets > 0 ? 1 : 0;
-    if (done.drifted && !options_.observe) {
-      report.drifted.push_back(done.port);
-      ++drift_count;
-    }
+    if (done.drifted && !record.was_reset && !options_.observe) report.drifted.push_back(done.port);
+    record.was_reset &= done.failure.has_value();
+    if (!done.failure && !options_.observe && (record.returns_lanes() || record.returns_cc()))
+      forget_returned(record);
     record.dirty = done.failure.has_value();
     const bool rejected = done.failure == Failure::refused || done.failure == Failure::not_kept;
     record.rest_left = rejected ? record.rest : 0;
@@ -302,6 +327,7 @@ class Writer::State {
   std::vector<PortId> unanswered_;
   PortId next_audit_{};
   unsigned round_ = 0;
+  bool unsaved_ = false;  // some originals have been forgotten, but are still stored
 };
 
 Writer::Writer(mad::Engine& engine, WriterOptions options, Originals originals)
@@ -312,20 +338,26 @@ void Writer::set_fabric(const Fabric& fabric, const Survey& survey) { state_->se
 SyncReport Writer::sync(const Settings& settings) { return state_->sync(settings); }
 std::vector<Change> Writer::preview(const Settings& settings) { return state_->preview(settings); }
 SyncReport Writer::audit(std::size_t mads) { return state_->audit(mads); }
-void Writer::invalidate(PortId port) { state_->invalidate(port); }
 void Writer::check(PortId port) { state_->check(port); }
 void Writer::invalidate_all() { state_->check_all(); }
-SyncReport Writer::restore() { return state_->restore(); }
 const Originals& Writer::originals() const { return state_->originals; }
-void Writer::forget_originals() { state_->forget_originals(); }
-std::uint64_t Writer::drift_count() const { return state_->drift_count; }
+void Writer::adopt_originals(Originals&& originals) { state_->adopt(std::move(originals)); }
 
-void Writer::adopt_originals(Originals&& originals) {
-  for (auto& [key, state] : originals) {
-    PortState& own = state_->originals[key];
-    if (state.lanes) own.lanes = std::move(state.lanes);
-    if (state.cc) own.cc = std::move(state.cc);
-  }
+SyncReport Writer::restore() {
+  SyncReport report = sync({});
+  for (const PortId port : std::exchange(report.stranded, {}))
+    report.unconfirmed.push_back({port, Failure::not_offered});
+  std::ranges::sort(report.unconfirmed, {}, &Unconfirmed::port);
+  return report;
+}
+
+void SyncReport::add(SyncReport later) {
+  later.ports_written += ports_written;
+  later.sets += sets;
+  later.drifted.insert(later.drifted.begin(), drifted.begin(), drifted.end());
+  later.new_originals |= new_originals;
+  if (!later.error) later.error = std::move(error);
+  *this = std::move(later);
 }
 
 }  // namespace ibshare::apply

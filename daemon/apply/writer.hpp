@@ -35,8 +35,12 @@ struct SyncReport {
   std::size_t sets = 0;                  // confirmed by their replies
   std::vector<Unconfirmed> unconfirmed;  // sorted; the next sync or audit tries them again
   std::vector<PortId> drifted;           // found changed by someone else, in this call
-  std::optional<Error> error;            // from persist
+  std::vector<PortId> stranded;          // they keep congestion settings of ours that cannot be reached
+  bool new_originals = false;
+  std::optional<Error> error;  // from persist
 
+  // Takes in the report of a later call.
+  void add(SyncReport later);
   [[nodiscard]] bool in_sync() const { return unconfirmed.empty(); }
 };
 
@@ -58,11 +62,12 @@ class Writer {
   Writer& operator=(const Writer&) = delete;
 
   // The fabric must live until the next call. What is known carries over by GUID, and ports whose link
-  // changed are invalidated. Nothing is desired until the next sync.
+  // changed are read again, with their switches and those switches' adapters, which OpenSM rewrites too.
+  // Nothing is desired until the next sync.
   void set_fabric(const Fabric& fabric, const Survey& survey);
 
   // Settings are indexed like the fabric, or empty. A confirmed port whose pointers are unchanged costs no
-  // MAD.
+  // MAD. What was written and is no longer wanted gets its original back, which is then forgotten.
   SyncReport sync(const Settings& settings);
   // What sync would write. Sends only Gets, and changes nothing that is desired.
   std::vector<Change> preview(const Settings& settings);
@@ -70,25 +75,17 @@ class Writer {
   // sync. While it finds drift it reads on. A switch port's input ports take turns from round to round.
   SyncReport audit(std::size_t mads);
 
-  // After a bounce: the next sync reads this link's ends again, and checks their switches and those switches'
-  // adapters, which OpenSM rewrites too.
-  void invalidate(PortId port);
-  // The next sync reads a sample of this port's tables, and all of them if the sample has changed.
+  // The subnet manager has written to this port: the next sync reads a sample of its tables, and all of them
+  // if the sample has changed. What it finds is not drift.
   void check(PortId port);
   // After a subnet manager's restart or failover: the next sync checks every port.
   void invalidate_all();
 
-  // Puts the originals back on the ports that the fabric has, and desires nothing more. Originals are kept,
-  // so that it can be repeated; call forget_originals() once it is in sync.
+  // A sync that wants nothing, and for which a stranded port is unconfirmed.
   SyncReport restore();
   [[nodiscard]] const Originals& originals() const;
-  // Drops those of the ports that restore() has reached. The caller persists what is left.
-  void forget_originals();
   // Adds those that another daemon persisted, as at a failover. They win over this writer's own.
   void adopt_originals(Originals&& originals);
-
-  // Ports found drifted since the writer was made.
-  [[nodiscard]] std::uint64_t drift_count() const;
 
  private:
   class State;

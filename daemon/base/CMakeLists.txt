@@ -1,1 +1,1 @@
-ibshare_library(base PUBLIC tl::expected fmt::fmt)
+ibshare_library(base PUBLIC tl::expected fmt::fmt nlohmann_json::nlohmann_json)

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <string>
 #include <tl/expected.hpp>
 #include <utility>
@@ -28,9 +30,13 @@ struct Location {
 
 // Bad input or a failed operation. Our own bugs assert instead.
 struct Error {
+  // The exit codes of ibshare and ibshared. A refusal is a no to a request that is well formed.
+  enum class Kind : std::uint8_t { refusal = 1, bad_input = 2 };
+
   Location where;
   std::string what;
   std::string remedy;
+  Kind kind = Kind::bad_input;
 
   // "FILE:LINE: what is wrong; what to do", without the parts that are empty.
   [[nodiscard]] std::string text() const;
@@ -43,6 +49,20 @@ inline tl::unexpected<Error> fail(Error error) { return tl::unexpected<Error>(st
 
 inline tl::unexpected<Error> fail(Location where, std::string what, std::string remedy) {
   return fail(Error{std::move(where), std::move(what), std::move(remedy)});
+}
+
+inline tl::unexpected<Error> refuse(Error error) {
+  error.kind = Error::Kind::refusal;
+  return fail(std::move(error));
+}
+
+inline tl::unexpected<Error> refuse(std::string what, std::string remedy) {
+  return refuse({{}, std::move(what), std::move(remedy)});
+}
+
+template <class T>
+std::optional<Error> error_of(const Result<T>& result) {
+  return result ? std::nullopt : std::optional(result.error());
 }
 
 }  // namespace ibshare

@@ -11,6 +11,11 @@ using Gbps = double;
 using Duration = std::chrono::nanoseconds;
 using TimePoint = std::chrono::steady_clock::time_point;
 
+struct Now {
+  TimePoint steady{};
+  double unix_time = 0;
+};
+
 constexpr double seconds(Duration duration) { return std::chrono::duration<double>(duration).count(); }
 
 }  // namespace ibshare

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <nlohmann/json.hpp>
 
 #include "cli/activity.hpp"
 #include "cli/analyze_input.hpp"
@@ -31,11 +30,6 @@ struct PortAnalysis {
   tables::PortService whole;
   tables::PortService deficit;
 };
-
-template <class T>
-Json value_or_null(const std::optional<T>& value) {
-  return value ? Json(*value) : nullptr;
-}
 
 std::string time_on_wire(double nanoseconds) {
   return formats::format_duration(Duration(static_cast<std::int64_t>(std::ceil(nanoseconds))));
@@ -68,9 +62,9 @@ std::string report_lanes(const AnalyzeInput& input, const PortAnalysis& analysis
     const tables::LaneService& deficit = analysis.deficit[lane];
     Json entry{{"vl", lane},
                {"share", whole.share},
-               {"max_wait_bytes", value_or_null(whole.max_wait_bytes)},
+               {"max_wait_bytes", or_null(whole.max_wait_bytes)},
                {"deficit_share", deficit.share},
-               {"deficit_max_wait_bytes", value_or_null(deficit.max_wait_bytes)}};
+               {"deficit_max_wait_bytes", or_null(deficit.max_wait_bytes)}};
     std::vector<std::size_t> sls;
     for (std::size_t sl = 0; mapped && sl < sl_count; ++sl) {
       if (analysis.lane_of(sl) == lane) sls.push_back(sl);
@@ -89,7 +83,7 @@ std::string report_lanes(const AnalyzeInput& input, const PortAnalysis& analysis
     json["sls"].push_back({{"sl", sl},
                            {"vl", lane},
                            {"share", analysis.whole[lane].share},
-                           {"max_wait_bytes", value_or_null(analysis.whole[lane].max_wait_bytes)}});
+                           {"max_wait_bytes", or_null(analysis.whole[lane].max_wait_bytes)}});
     if (lane == 15)
       warn({{},
             fmt::format("SL {} maps to VL15, which drops its packets", sl),
@@ -152,7 +146,7 @@ Result<std::string> report_path(const Arguments& arguments, const PortAnalysis& 
     if (!first.port.lanes[first.lane_of(sl)]) continue;
     const PathService service = serve_path(fabric, path, first, others, sl);
     json["sls"].push_back(
-        {{"sl", sl}, {"gbps", service.gbps}, {"max_latency_ns", value_or_null(service.latency_ns)}});
+        {{"sl", sl}, {"gbps", service.gbps}, {"max_latency_ns", or_null(service.latency_ns)}});
     const auto same = std::ranges::find_if(rows, [&](const auto& row) { return row.first == service; });
     (same == rows.end() ? rows.emplace_back(service, 0) : *same).second.push_back(sl);
   }

@@ -1,11 +1,9 @@
 #include <fmt/format.h>
 
-#include <nlohmann/json.hpp>
 #include <thread>
 
 #include "cli/activity.hpp"
 #include "cli/change.hpp"
-#include "cli/output.hpp"
 #include "policy/reader.hpp"
 
 namespace ibshare::cli {

@@ -10,9 +10,8 @@ inline const Option timeout_option{"--timeout", "TIME",
                                    "Stop waiting after this long without progress (default 15s)"};
 
 // Asks for a change, prints the result as JSON or through `print`, and with `wait` follows it to the ports.
-// Exit::no if some port has not confirmed.
-Result<Exit> make_change(const Arguments& arguments, const std::string& command,
-                         nlohmann::ordered_json fields, bool wait,
-                         const std::function<void(const nlohmann::ordered_json&)>& print);
+// Exit::no if some port has not confirmed, or a later change has undone this one first.
+Result<Exit> make_change(const Arguments& arguments, const std::string& command, Json fields, bool wait,
+                         const std::function<void(const Json&)>& print);
 
 }  // namespace ibshare::cli

@@ -1,7 +1,5 @@
 #include <fmt/core.h>
 
-#include <nlohmann/json.hpp>
-
 #include "cli/output.hpp"
 #include "cli/plan_summary.hpp"
 #include "policy/reader.hpp"
@@ -24,13 +22,12 @@ Result<Exit> check_alone(const Arguments& arguments) {
                guarantee_text(tenant.min_share, tenant.min_gbps, tenant.min_per_port),
                tenant.max_per_port ? fmt::format("{:g} Gb/s a port", *tenant.max_per_port) : "-",
                std::to_string(tenant.members.size())});
-    json["tenants"].push_back(
-        {{"name", tenant.name},
-         {"weight", tenant.weight},
-         {"min_share", tenant.min_share},
-         {"min_gbps", tenant.min_gbps},
-         {"min_per_port_gbps", tenant.min_per_port},
-         {"max_per_port_gbps", tenant.max_per_port ? Json(*tenant.max_per_port) : nullptr}});
+    json["tenants"].push_back({{"name", tenant.name},
+                               {"weight", tenant.weight},
+                               {"min_share", tenant.min_share},
+                               {"min_gbps", tenant.min_gbps},
+                               {"min_per_port_gbps", tenant.min_per_port},
+                               {"max_per_port_gbps", or_null(tenant.max_per_port)}});
   }
   if (promised > 1 + 1e-9) {
     const Error warning{

@@ -1,12 +1,9 @@
 #include "cli/client.hpp"
 
 #include <fmt/chrono.h>
-#include <poll.h>
 
-#include <climits>
-#include <nlohmann/json.hpp>
+#include <asio/local/stream_protocol.hpp>
 
-#include "cli/output.hpp"
 #include "formats/text.hpp"
 #include "formats/values.hpp"
 #include "wire/socket.hpp"
@@ -15,7 +12,6 @@ namespace ibshare::cli {
 namespace {
 
 constexpr int request_version = 1;
-constexpr std::size_t max_reply_bytes = std::size_t{1} << 30;
 
 // The daemon plans before it answers a change, which takes seconds on the largest fabrics.
 Result<Duration> reply_patience() {
@@ -24,41 +20,33 @@ Result<Duration> reply_patience() {
                      formats::parse_duration(text != nullptr && *text != '\0' ? text : "30s"));
 }
 
-Result<std::string> exchange_line(std::string request, Duration patience) {
+Result<std::string> exchange_line(const std::string& request, Duration patience) {
   const auto path = wire::run_dir() / wire::control_socket_name;
   auto fd = wire::connect_to(path);
   if (!fd) return fail({path}, fd.error().what, "start ibshared, or set IBSHARE_RUN_DIR to its directory");
-  wire::Connection connection(std::move(*fd));
-  connection.queue(std::move(request));
-  const TimePoint deadline = std::chrono::steady_clock::now() + patience;
-  while (!connection.received().ends_with('\n')) {
-    // The daemon may refuse, and close, before it has read everything: its reply is still there to be read.
-    const bool sending = connection.flush() && connection.unsent() > 0;
-    const auto left =
-        std::chrono::ceil<std::chrono::milliseconds>(deadline - std::chrono::steady_clock::now());
-    pollfd watched{connection.fd(), static_cast<short>(sending ? POLLIN | POLLOUT : POLLIN), 0};
-    if (left.count() <= 0 ||
-        poll(&watched, 1, static_cast<int>(std::min<long>(left.count(), INT_MAX))) == 0) {
-      return fail({path}, "no answer within " + formats::format_duration(patience),
-                  "see whether ibshared is stopped or stuck; a change may still take effect");
-    }
-    if (!connection.receive() || connection.received().size() > max_reply_bytes) {
-      return fail({path}, "ibshared closed the connection without an answer", "see its log");
-    }
+  asio::local::stream_protocol::iostream stream;
+  stream.socket().assign({}, fd->release());
+  stream.expires_after(patience);
+  stream << request << std::flush;
+  // The daemon may refuse, and close, before it has read everything: its reply is still there to be read.
+  stream.clear();
+  if (std::string reply; std::getline(stream, reply) && !stream.eof()) return reply;
+  if (stream.expiry() > std::chrono::steady_clock::now()) {
+    return fail({path}, "ibshared closed the connection without an answer", "see its log");
   }
-  return std::string(connection.received());
+  return fail({path}, "no answer within " + formats::format_duration(patience),
+              "see whether ibshared is stopped or stuck; a change that it has started still takes effect");
 }
 
 }  // namespace
 
-Reply ask(const std::string& command, nlohmann::ordered_json fields) {
+Reply ask(const std::string& command, Json fields) {
   const auto failed = [](const Error& error, Exit code) { return tl::unexpected(complain(error, code)); };
   const auto patience = reply_patience();
   if (!patience) return failed(patience.error(), Exit::bad_input);
   fields["version"] = request_version;
   fields["command"] = command;
-  const auto line =
-      exchange_line(fields.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n', *patience);
+  const auto line = exchange_line(json_text(fields), *patience);
   if (!line) return failed(line.error(), Exit::unreachable);
 
   Json reply = Json::parse(*line, nullptr, false);
@@ -69,19 +57,15 @@ Reply ask(const std::string& command, nlohmann::ordered_json fields) {
                 error.at("code") == 1 ? Exit::no : Exit::bad_input);
 }
 
-Exit ask_and_print(const Arguments& arguments, const std::string& command, nlohmann::ordered_json fields,
-                   const std::function<void(const nlohmann::ordered_json&)>& print) {
+Exit ask_and_print(const Arguments& arguments, const std::string& command, Json fields,
+                   const std::function<void(const Json&)>& print) {
   const Reply reply = ask(command, std::move(fields));
   if (!reply) return reply.error();
-  if (arguments.json()) {
-    print_json(*reply);
-  } else {
-    print(*reply);
-  }
+  arguments.json() ? print_json(*reply) : print(*reply);
   return Exit::fine;
 }
 
-std::string findings_text(const nlohmann::ordered_json& findings) {
+std::string findings_text(const Json& findings) {
   std::string text;
   for (const auto& finding : findings) {
     const std::string severity = finding.at("severity");

@@ -1,25 +1,24 @@
 #pragma once
 
 #include <functional>
-#include <nlohmann/json_fwd.hpp>
 #include <string>
 
-#include "cli/command.hpp"
+#include "cli/output.hpp"
 
 namespace ibshare::cli {
 
 // The daemon's result. A failure has been printed already, and is the code to exit with.
-using Reply = tl::expected<nlohmann::ordered_json, Exit>;
+using Reply = tl::expected<Json, Exit>;
 
 // One request on the control socket. `fields` is an object, or null.
-Reply ask(const std::string& command, nlohmann::ordered_json fields);
+Reply ask(const std::string& command, Json fields);
 
 // The whole of a simple query: asks, then prints the result as JSON or through `print`.
-Exit ask_and_print(const Arguments& arguments, const std::string& command, nlohmann::ordered_json fields,
-                   const std::function<void(const nlohmann::ordered_json&)>& print);
+Exit ask_and_print(const Arguments& arguments, const std::string& command, Json fields,
+                   const std::function<void(const Json&)>& print);
 
 // Lines such as "error: what; remedy", from the daemon's list of findings.
-std::string findings_text(const nlohmann::ordered_json& findings);
+std::string findings_text(const Json& findings);
 // "2026-03-01 14:05:09", in the local time zone.
 std::string local_time(std::int64_t unix_time);
 

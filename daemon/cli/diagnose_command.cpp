@@ -1,10 +1,7 @@
 // diagnose, explain and congestion.
 #include <fmt/format.h>
 
-#include <nlohmann/json.hpp>
-
 #include "cli/client.hpp"
-#include "cli/output.hpp"
 #include "insight/names.hpp"
 
 namespace ibshare::cli {
@@ -86,7 +83,7 @@ void print_tenants_on_root(const Json& tree, bool all, const Json& subject = {})
 
 std::string list_text(const std::vector<std::string>& names, bool all) {
   if (names.empty()) return "none";
-  return all ? printable(listed(names)) : insight::some_of(names);
+  return all ? printable(listed(names)) : some_of(names);
 }
 
 void print_trees(const Json& reply, bool all) {
@@ -139,7 +136,7 @@ void print_path(const Json& path) {
     return hop.at("contended") == true && hop.at("cc").contains("threshold");
   });
   fmt::print("Path    {} to {}{}{}\n\n", plain(path.at("from").at("name")), plain(path.at("to").at("name")),
-             partitions.empty() ? "" : ", in partition " + insight::some_of(partitions),
+             partitions.empty() ? "" : ", in partition " + some_of(partitions),
              !path.at("in_use") ? " (no traffic seen on it)"
              : logged           ? ""
                                 : " (inferred from counters)");

@@ -5,11 +5,9 @@
 
 #include <climits>
 #include <cmath>
-#include <nlohmann/json.hpp>
 #include <thread>
 
 #include "cli/client.hpp"
-#include "cli/output.hpp"
 #include "formats/file.hpp"
 #include "formats/text.hpp"
 #include "formats/values.hpp"
@@ -110,7 +108,7 @@ std::string top_links_text(const Json& links, const Window& window, std::size_t 
     const Tone tone = link.at("kind").is_null() ? Tone::good : Tone::caution;
     table.add({abridged(name, window.columns * 2 / 5), rate_cell(link.at("gbps")),
                fmt::format("{:.0f}%", utilization * 100), Cell(bar_text(utilization), tone),
-               insight::some_of(link.at("causes").get<std::vector<std::string>>())});
+               some_of(link.at("causes").get<std::vector<std::string>>())});
   }
   return table.text();
 }

@@ -8,7 +8,6 @@
 #include <cassert>
 #include <clocale>
 #include <cstdlib>
-#include <nlohmann/json.hpp>
 
 #include "cli/activity.hpp"
 #include "fabric/topology.hpp"

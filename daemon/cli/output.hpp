@@ -2,19 +2,17 @@
 
 #include <cstdint>
 #include <memory>
-#include <nlohmann/json_fwd.hpp>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "base/json.hpp"
 #include "cli/command.hpp"
 #include "fabric/settings.hpp"
 
 struct libscols_table;
 
 namespace ibshare::cli {
-
-using Json = nlohmann::ordered_json;
 
 enum class Tone : std::uint8_t { plain, strong, faint, good, caution, bad };
 

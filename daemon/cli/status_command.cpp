@@ -1,9 +1,6 @@
 #include <fmt/format.h>
 
-#include <nlohmann/json.hpp>
-
 #include "cli/client.hpp"
-#include "cli/output.hpp"
 #include "fabric/topology.hpp"
 
 namespace ibshare::cli {

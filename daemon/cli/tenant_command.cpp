@@ -1,10 +1,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
 #include "cli/change.hpp"
-#include "cli/output.hpp"
 #include "formats/text.hpp"
 #include "formats/values.hpp"
 

@@ -40,6 +40,7 @@ void Contention::allocate(const Deployment& model, std::span<SenderMemory* const
       senders[index].demand = std::min(senders[index].demand, flows[index].gbps);
   }
   std::vector<plan::SharedLink> links;
+  links.reserve(roots.size());
   for (const Root& root : roots) {
     links.push_back({root.capacity, [&](TenantId tenant) {
                        return with_margin(guarantee_at(model, root, tenant), root.capacity);

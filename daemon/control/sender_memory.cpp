@@ -21,7 +21,8 @@ std::vector<SenderMemory*> recall(std::span<const Flow> flows, SenderMemories& m
     while (entry != memories.end() && entry->first < flow.key()) pass_idle();
     entry = memories.try_emplace(entry, flow.key());
     SenderMemory& memory = (entry++)->second;
-    if (memory.timer && (memory.periods_uncontended += periods) > periods_until_rest) memory = {};
+    if (memory.timer) memory.periods_uncontended += periods;
+    if (memory.timer && memory.periods_uncontended > periods_until_rest) memory = {};
     out.push_back(&memory);
   }
   while (entry != memories.end()) pass_idle();

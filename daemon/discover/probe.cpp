@@ -13,6 +13,8 @@ constexpr unsigned most_cc_blocks = 4;
 // Many devices without congestion control say nothing at all. One that answers SMPs but is silent in this
 // many probes is taken to have none.
 constexpr int cc_probes = 2;
+// A model without it comes in numbers. So few among others that have it may only be behind lossy links.
+constexpr int most_doubted = 16;
 
 template <class T>
 struct Answer {
@@ -34,6 +36,10 @@ struct ProbeRecord {
   Answer<CcOffer> cc;
   int cc_silences = 0;
 
+  void hear(CcOffer offer) {
+    cc = {offer, true};
+    cc_silences = 0;
+  }
   void expire() {
     info.fresh = optimised.fresh = cc.fresh = false;
     cc_silences = 0;
@@ -54,14 +60,19 @@ class Prober::State {
       record = {record.key, peer_key(fabric, port)};
     }
     for_each_port([this](PortId port) { ask_subnet_agent(port); });
+    bool doubtful = false;
     if (options_.cc) {
       // ibsim hands a class that it does not know to the manager's process, which can crash on it.
       for_each_port([this](PortId port) { ask_cc_agent(port, false); });
       const bool seen = std::ranges::any_of(
           records_, [](const ProbeRecord& record) { return record.cc.value && record.cc.value->offered; });
       for_each_port([&](PortId port) { seen ? ask_cc_agent(port, true) : rule_out_cc(port); });
+      const auto silent = [](const ProbeRecord& record) { return record.cc_silences >= cc_probes; };
+      doubtful = seen && std::ranges::count_if(records_, silent) <= most_doubted &&
+                 std::ranges::any_of(records_, silent);
+      for (ProbeRecord& record : records_) record.cc.fresh &= !doubtful || !silent(record);
     }
-    return survey();
+    return survey(doubtful);
   }
 
   void forget() {
@@ -122,20 +133,22 @@ class Prober::State {
     if (!cc_question_open(port, managers)) return;
     ProbeRecord& record = records_[port];
     const Lid lid = fabric_->lid_of(port);
-    const auto failed = [&record](const mad::Reply& reply) {
-      if (reply.outcome == mad::Outcome::refused) record.cc = {CcOffer{}, true};
-      if (reply.outcome == mad::Outcome::no_reply && ++record.cc_silences >= cc_probes) {
-        record.cc = {record.cc.value.value_or(CcOffer{}), true};
-      }
-    };
-    engine_.submit({lid, mad::Attribute::cc_class_info}, [this, lid, failed,
-                                                          &record](const mad::Reply& reply) {
-      if (!reply.ok()) return failed(reply);
-      engine_.submit({lid, mad::Attribute::congestion_info}, [failed, &record](const mad::Reply& info) {
-        if (!info.ok()) return failed(info);
-        record.cc = {CcOffer{true, std::min(mad::decode_cc_table_blocks(info.data), most_cc_blocks)}, true};
+    const auto failed = [this, lid, &record](const mad::Reply& reply) {
+      if (reply.outcome == mad::Outcome::refused) record.hear({});
+      if (reply.outcome != mad::Outcome::no_reply) return;
+      engine_.submit({lid, mad::Attribute::node_info}, [&record](const mad::Reply& alive) {
+        if (alive.ok() && ++record.cc_silences >= cc_probes)
+          record.cc = {record.cc.value.value_or(CcOffer{}), true};
       });
-    });
+    };
+    engine_.submit(
+        {lid, mad::Attribute::cc_class_info}, [this, lid, failed, &record](const mad::Reply& reply) {
+          if (!reply.ok()) return failed(reply);
+          engine_.submit({lid, mad::Attribute::congestion_info}, [failed, &record](const mad::Reply& info) {
+            if (!info.ok()) return failed(info);
+            record.hear({true, std::min(mad::decode_cc_table_blocks(info.data), most_cc_blocks)});
+          });
+        });
   }
 
   [[nodiscard]] PortCapabilities capabilities(PortId port) const {
@@ -156,8 +169,9 @@ class Prober::State {
     return found;
   }
 
-  [[nodiscard]] Survey survey() const {
+  [[nodiscard]] Survey survey(bool doubtful) const {
     Survey result{Capabilities(records_.size()), ByNode<bool>(fabric_->nodes().size())};
+    result.doubtful = doubtful;
     for (const PortId port : records_.ids()) {
       if (!in_use(port)) continue;
       const ProbeRecord& record = records_[port];

@@ -1,16 +1,12 @@
 #include "estimate/renumbering.hpp"
 
-#include <unordered_map>
-
 #include "fabric/port_key.hpp"
+#include "plan/tenant_tree.hpp"
 
 namespace ibshare::estimate {
 
-Renumbering::Renumbering(const Deployment& from, const Deployment& to) : before(from), after(to) {
-  std::unordered_map<std::string_view, std::optional<TenantId>> by_name;
-  for (const TenantId id : after.policy.tenants.ids()) by_name[after.policy.tenants[id].name] = id;
-  for (const policy::Tenant& tenant : before.policy.tenants) tenants_.push_back(by_name[tenant.name]);
-}
+Renumbering::Renumbering(const Deployment& from, const Deployment& to)
+    : before(from), after(to), tenants_(plan::namesakes(from.policy, to.policy)) {}
 
 std::optional<PortId> Renumbering::operator()(PortId port) const {
   if (before.site == after.site) return port;

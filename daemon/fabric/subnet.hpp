@@ -31,6 +31,7 @@ struct Survey {
   ByNode<bool> optimised_sl2vl;    // one MAD programs a switch port for every input port
   std::vector<PortId> unanswered;  // their capabilities may be too low; probe again later
   std::vector<Lid> managers;       // ports that run a subnet manager, master or not
+  bool doubtful = false;  // some were silent about CC and are taken to have none; probe again now and then
   bool operator==(const Survey&) const = default;
 };
 

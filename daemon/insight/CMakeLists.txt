@@ -1,4 +1,4 @@
-ibshare_library(insight PUBLIC ibshare_control ibshare_plan ibshare_policy)
+ibshare_library(insight PUBLIC ibshare_reconcile)
 
 # The page's template, as a string literal.
 file(READ page.mustache template)

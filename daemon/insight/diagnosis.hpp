@@ -9,6 +9,9 @@ namespace ibshare::insight {
 // manager, and what came of writing and reading back.
 Findings diagnose(const Status& status);
 
+// Those, together with the daemon's own, in order of stage.
+Findings diagnose_daemon(const Status& status);
+
 // By stage, and within one the gravest first.
 void sort_findings(Findings& findings);
 

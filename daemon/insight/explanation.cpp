@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "insight/diagnosis.hpp"
+#include "plan/tenant_tree.hpp"
 
 namespace ibshare::insight {
 namespace {
@@ -22,7 +23,7 @@ class Explainer {
   Explainer(const Status& status, TenantId tenant)
       : status_(status), fabric_(status.fabric()), trees_(find_trees(status)), out_{tenant} {
     for (const control::SenderReport& sender : status.senders()) {
-      if (status.within(sender.tenant, tenant)) senders_.push_back(&sender);
+      if (plan::is_within(status.deployment->policy, sender.tenant, tenant)) senders_.push_back(&sender);
     }
     std::ranges::stable_sort(senders_, std::greater{}, [](const control::SenderReport* sender) {
       return std::tuple(sender->wants_more && sender->target, sender->target.has_value(), sender->gbps);
@@ -133,7 +134,9 @@ class Explainer {
 
   // The fabric's warnings and errors, as far as they touch this tenant or this path.
   void take_diagnosis() {
-    const auto mine = [&](TenantId tenant) { return status_.within(tenant, out_.tenant); };
+    const auto mine = [&](TenantId tenant) {
+      return plan::is_within(status_.deployment->policy, tenant, out_.tenant);
+    };
     const auto passed = [&](PortId port) {
       return std::ranges::any_of(out_.hops, [&](const Hop& hop) {
         return port == hop.port || port == fabric_[hop.port].peer || port == fabric_.node_of(hop.port).port0;
@@ -231,7 +234,9 @@ class Explainer {
                  limited ? "" : "if it is slow, look at the hosts");
     }
     if (status_.measured(out_.tenant).guarantee_broken_at == tree.root->port) return;  // said already
-    const auto other = [&](TenantId cause) { return !status_.within(cause, out_.tenant); };
+    const auto other = [&](TenantId cause) {
+      return !plan::is_within(status_.deployment->policy, cause, out_.tenant);
+    };
     if (std::ranges::none_of(tree.causes, other)) {
       return say(Severity::note, "own-traffic",
                  fmt::format("the limit is {}, where {} meets only itself", link, name()),

@@ -3,6 +3,7 @@
 #include <span>
 #include <string>
 
+#include "fabric/names.hpp"
 #include "reconcile/status.hpp"
 
 // Says what a plan and the controller's report mean for an operator. No I/O and no clock.
@@ -14,8 +15,6 @@ std::string node_name(const Node& node);
 std::string link_name(const Fabric& fabric, PortId port);
 
 // "a, b, c and 4 more"
-std::string some_of(std::span<const std::string> names);
-std::string some_ports(const Fabric& fabric, std::span<const PortId> ports);
 std::string some_tenants(const Status& status, std::span<const TenantId> tenants);
 
 }  // namespace ibshare::insight

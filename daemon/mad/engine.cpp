@@ -68,11 +68,15 @@ class Engine::State {
   }
 
   void set_fabric(const Fabric& fabric) {
-    guid_by_lid_.assign(raw(fabric.max_lid()) + 1U, Guid{});
+    std::vector<Guid> guids(raw(fabric.max_lid()) + 1U);
+    std::vector<PortId> peers;
     for (const Port& port : fabric.ports()) {
-      if (is_unicast(port.lid)) guid_by_lid_[raw(port.lid)] = port.guid;
+      if (is_unicast(port.lid)) guids[raw(port.lid)] = port.guid;
+      peers.push_back(port.peer);
     }
-    forgive();
+    if (guids != guid_by_lid_ || peers != peers_) forgive();
+    guid_by_lid_ = std::move(guids);
+    peers_ = std::move(peers);
   }
 
   void forgive() {
@@ -343,6 +347,7 @@ class Engine::State {
   std::deque<Agent*> scouts_;
   std::list<Exchange> wire_;  // in the order sent, which is also that of the deadlines
   std::vector<Guid> guid_by_lid_;
+  std::vector<PortId> peers_;
   std::size_t unfinished_ = 0;
   std::uint64_t run_ = 0;
   std::uint32_t last_tid_ = 0;
@@ -361,6 +366,7 @@ void Engine::set_keys(Keys keys) {
   state_->forgive();
 }
 void Engine::set_fabric(const Fabric& fabric) { state_->set_fabric(fabric); }
+void Engine::forgive() { state_->forgive(); }
 void Engine::submit(Request request, Callback done) { state_->submit(std::move(request), std::move(done)); }
 void Engine::run(const Run& how) { state_->run(how); }
 void Engine::run() { state_->run({}); }

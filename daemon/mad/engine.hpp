@@ -49,9 +49,10 @@ class Engine {
 
   // Different keys give silent devices a fresh start.
   void set_keys(Keys keys);
-  // Learns which port has which LID, for per-port keys, and gives silent devices a fresh start.
-  // Collector, Prober and Writer call it themselves.
+  // Learns which port has which LID, for per-port keys. Other links or addresses give silent devices a
+  // fresh start. Collector, Prober and Writer call it themselves.
   void set_fabric(const Fabric& fabric);
+  void forgive();
 
   // The callback runs exactly once, inside run(), and may submit more.
   void submit(Request request, Callback done);

@@ -44,8 +44,9 @@ Result<std::vector<NumberLine>> read_number_lines(const std::filesystem::path& p
     lines.push_back(std::move(parsed));
   }
   if (!file.eof()) {
-    return fail({path}, "cannot read the key file: " + std::generic_category().message(errno),
-                "check the path, and that the service's user may read it");
+    return refuse({{path},
+                   "cannot read the key file: " + std::generic_category().message(errno),
+                   "check the path, and that the service's user may read it"});
   }
   return lines;
 }
@@ -75,7 +76,8 @@ Result<Keys> read_keys(const KeyFiles& files) {
   Keys keys{.m_key = *m_key, .cc_key = *cc_key};
   if (files.guid2mkey.empty()) return keys;
   const auto lines = read_number_lines(files.guid2mkey, 2, "each line must hold a port GUID and its M_Key");
-  if (!lines) return fail(lines.error());
+  // OpenSM may be in the middle of writing it.
+  if (!lines) return refuse(lines.error());
   for (const NumberLine& line : *lines) keys.m_key_by_port[Guid{line.numbers[0]}] = Key{line.numbers[1]};
   return keys;
 }

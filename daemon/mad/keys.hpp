@@ -28,6 +28,7 @@ struct KeyFiles {
   std::filesystem::path cc_key;     // as m_key
 };
 
+// What may pass, such as a file that is not there yet, is a refusal.
 Result<Keys> read_keys(const KeyFiles& files);
 
 }  // namespace ibshare::mad

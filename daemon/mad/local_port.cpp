@@ -140,8 +140,6 @@ std::unique_ptr<PortWatch> PortWatch::open(const LocalPort& port) {
 
 PortWatch::~PortWatch() { ibv_close_device(context_); }
 
-int PortWatch::descriptor() const { return context_->async_fd; }
-
 std::vector<PortEvent> PortWatch::read() {
   std::vector<PortEvent> events;
   ibv_async_event event{};

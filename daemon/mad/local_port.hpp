@@ -43,8 +43,6 @@ class PortWatch {
   PortWatch(const PortWatch&) = delete;
   PortWatch& operator=(const PortWatch&) = delete;
 
-  // Readable when there are events.
-  [[nodiscard]] int descriptor() const;
   // Never blocks.
   std::vector<PortEvent> read();
 

@@ -16,17 +16,6 @@ using formats::YamlNode;
 // Sums of decimal fractions must not fail by a rounding error.
 constexpr double rounding_slack = 1e-9;
 
-// Names appear in metrics, shell variables and OpenSM's files.
-Result<> check_name(const YamlNode& node) {
-  const std::string& name = node.key();
-  const auto allowed = [](unsigned char c) {
-    return std::isalnum(c) != 0 || c == '_' || c == '-' || c == '.';
-  };
-  if (!name.empty() && name.size() <= 64 && name[0] != '-' && std::ranges::all_of(name, allowed)) return {};
-  return fail(node.where(), formats::quote(name) + " cannot be a tenant's name",
-              "use up to 64 ASCII letters, digits, '_', '.' and '-'");
-}
-
 Result<> read_weight(const YamlNode& node, Tenant& tenant) {
   IBSHARE_TRY(weight, node.as(formats::parse_number));
   if (weight < 1e-6 || weight > 1e9) {
@@ -123,7 +112,7 @@ class PolicyReader {
                           "flatten them");
       if (policy_.tenants.size() > max_tenants)
         return node.error(fmt::format("more than the limit of {} tenants", max_tenants), "merge some");
-      IBSHARE_CHECK(check_name(node));
+      IBSHARE_CHECK(formats::at(node.where(), check_name(node.key())));
       if (!parent && formats::lower(node.key()) == "default") {
         IBSHARE_CHECK(read_default(node));
         continue;
@@ -226,6 +215,16 @@ class PolicyReader {
 };
 
 }  // namespace
+
+// Names appear in metrics, shell variables and OpenSM's files.
+Result<> check_name(const std::string& name) {
+  const auto allowed = [](unsigned char c) {
+    return std::isalnum(c) != 0 || c == '_' || c == '-' || c == '.';
+  };
+  if (!name.empty() && name.size() <= 64 && name[0] != '-' && std::ranges::all_of(name, allowed)) return {};
+  return fail({}, formats::quote(name) + " cannot be a tenant's name",
+              "use up to 64 ASCII letters, digits, '_', '.' and '-'");
+}
 
 Result<Policy> policy_from_yaml(const formats::YamlNode& root) { return PolicyReader().read(root); }
 

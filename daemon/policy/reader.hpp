@@ -20,6 +20,9 @@ Result<Policy> read_policy(const std::filesystem::path& path);
 Result<Policy> parse_policy(std::string_view text, const std::string& file);
 Result<Policy> policy_from_yaml(const formats::YamlNode& root);
 
+// A tenant's own name, without its parent's. Errors have no location.
+Result<> check_name(const std::string& name);
+
 // Appends the tenants of a map like a policy's `tenants`, with the same checks. The caller sees to it that
 // their names are free. On an error the policy is left in part changed.
 Result<> add_tenants(Policy& policy, const formats::YamlNode& map, std::optional<TenantId> parent);

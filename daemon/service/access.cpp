@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 
 #include "formats/values.hpp"
 
@@ -31,10 +32,10 @@ Result<AccessRules> AccessRules::of(const Config& config) {
               "name the user that OpenSM runs as");
 }
 
-Access AccessRules::to_control(const wire::Peer& peer) const {
-  if (peer.uid == 0 || peer.uid == own_user) return Access::change;
+api::Access AccessRules::to_control(const wire::Peer& peer) const {
+  if (peer.uid == 0 || peer.uid == own_user) return api::Access::change;
   const bool member = query_group && std::ranges::find(peer.groups, *query_group) != peer.groups.end();
-  return anyone_queries || member ? Access::query : Access::none;
+  return anyone_queries || member ? api::Access::query : api::Access::none;
 }
 
 bool AccessRules::may_feed(const wire::Peer& peer) const {
@@ -42,7 +43,10 @@ bool AccessRules::may_feed(const wire::Peer& peer) const {
 }
 
 std::string user_name(uid_t uid) {
-  const passwd* user = getpwuid(uid);
+  passwd entry{};
+  passwd* user = nullptr;
+  std::array<char, 16384> strings;
+  getpwuid_r(uid, &entry, strings.data(), strings.size(), &user);
   return user != nullptr ? user->pw_name : std::to_string(uid);
 }
 

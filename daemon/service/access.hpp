@@ -4,12 +4,9 @@
 #include <optional>
 #include <string>
 
-#include "service/config.hpp"
-#include "wire/socket.hpp"
+#include "api/requests.hpp"
 
 namespace ibshare::service {
-
-enum class Access : std::uint8_t { none, query, change };
 
 // Who may do what on the sockets.
 struct AccessRules {
@@ -21,7 +18,7 @@ struct AccessRules {
   // A query group that does not exist admits nobody; an OpenSM user that does not exist is an error.
   static Result<AccessRules> of(const Config& config);
 
-  [[nodiscard]] Access to_control(const wire::Peer& peer) const;
+  [[nodiscard]] api::Access to_control(const wire::Peer& peer) const;
   [[nodiscard]] bool may_feed(const wire::Peer& peer) const;
 };
 

@@ -1,62 +1,92 @@
 #include "service/control_server.hpp"
 
 #include <fmt/core.h>
+#include <poll.h>
 
 #include <algorithm>
+#include <asio/post.hpp>
+#include <asio/read_until.hpp>
+#include <asio/write.hpp>
 
 namespace ibshare::service {
+namespace {
 
-ControlServer::ControlServer(EventLoop& loop, wire::UniqueFd listener, AccessRules rules, Respond respond)
-    : loop_(loop),
-      listener_(std::move(listener)),
+// A client that has only finished writing is still there.
+bool hung_up(Socket& socket) {
+  pollfd watched{socket.native_handle(), 0, 0};
+  return poll(&watched, 1, 0) > 0;
+}
+
+}  // namespace
+
+ControlServer::ControlServer(Acceptor acceptor, AccessRules rules, const Board& board, intent::Store store,
+                             Tell tell)
+    : acceptor_(std::move(acceptor)),
       rules_(rules),
-      respond_(std::move(respond)),
-      accepting_(loop.on_descriptor(listener_.get(), [this] { accept(); })) {}
+      board_(board),
+      store_(std::move(store)),
+      tell_(std::move(tell)) {
+  accept_all(acceptor_, [this](Socket socket, const wire::Peer& peer) { serve(std::move(socket), peer); });
+}
 
-void ControlServer::accept() {
-  auto connection = wire::accept_from(listener_);
-  if (!connection) return;
-  const auto peer = connection->peer();
-  if (!peer) return;
-  Client& client = clients_.emplace_back(Client{std::move(*connection),
-                                                {rules_.to_control(*peer), peer->uid},
-                                                std::chrono::steady_clock::now() + patience});
-  client.watch = loop_.on_descriptor(client.connection.fd(), [this, position = std::prev(clients_.end())] {
-    if (!serve(*position)) clients_.erase(position);
+void ControlServer::serve(Socket socket, const wire::Peer& peer) {
+  const auto client = std::make_shared<Client>(Client{std::move(socket), reconcile::Ticket{++last_ticket_},
+                                                      rules_.to_control(peer), peer.uid,
+                                                      std::chrono::steady_clock::now() + patience});
+  clients_[client->ticket] = client;
+  const std::size_t limit = client->access == api::Access::change ? max_change_bytes : max_query_bytes;
+  asio::async_read_until(
+      client->socket, asio::dynamic_buffer(client->line, limit + 1), '\n',
+      [this, client, limit](std::error_code error, std::size_t length) {
+        if (error == asio::error::not_found) {
+          return answer(client->ticket,
+                        api::respond({{}, fmt::format("the request is over the limit of {} bytes", limit)}));
+        }
+        client->line.resize(length);
+        error ? drop(client->ticket) : handle(client);
+      });
+  // The oldest of those with the fewest rights goes, so that no user can crowd out the operator.
+  const auto rights = [](const auto& entry) { return entry.second->access; };
+  if (clients_.size() > max_clients) drop(std::ranges::min_element(clients_, {}, rights)->first);
+}
+
+void ControlServer::handle(const std::shared_ptr<Client>& client) {
+  client->deadline = TimePoint::max();
+  asio::thread_pool& pool = client->access == api::Access::change ? for_operators_ : for_users_;
+  asio::post(pool, [this, loop = acceptor_.get_executor(), waiting = std::weak_ptr(client)] {
+    auto asking = waiting.lock();
+    if (!asking || hung_up(asking->socket)) return;
+    auto response = api::respond(*board_.read(), store_, asking->line, asking->access);
+    std::string user = std::holds_alternative<intent::Change>(response) ? user_name(asking->uid) : "";
+    asio::post(loop, [this, asking = std::move(asking), response = std::move(response), user]() mutable {
+      if (auto* reply = std::get_if<std::string>(&response)) return answer(asking->ticket, std::move(*reply));
+      if (hung_up(asking->socket)) return;
+      tell_(reconcile::Request{asking->ticket, std::get<intent::Change>(std::move(response)), user});
+    });
   });
-  if (clients_.size() > max_clients) make_room();
 }
 
-// The oldest of those with the fewest rights goes, so that no user can crowd out the operator.
-void ControlServer::make_room() {
-  clients_.erase(
-      std::ranges::min_element(clients_, {}, [](const Client& client) { return client.caller.access; }));
+void ControlServer::answer(reconcile::Ticket ticket, std::string reply) {
+  if (!clients_.contains(ticket)) return;
+  const std::shared_ptr<Client> client = clients_[ticket];
+  client->line = std::move(reply);
+  client->deadline = std::chrono::steady_clock::now() + patience;
+  asio::async_write(client->socket, asio::buffer(client->line),
+                    [this, client](std::error_code, std::size_t) { clients_.erase(client->ticket); });
 }
 
-bool ControlServer::serve(Client& client) {
-  wire::Connection& connection = client.connection;
-  if (!client.answered) {
-    const std::size_t searched = connection.received().size();
-    if (!connection.receive()) return false;
-    const std::size_t end = connection.received().find('\n', searched);
-    const std::size_t limit = client.caller.access == Access::change ? max_change_bytes : max_query_bytes;
-    Result<std::string_view> request = connection.received().substr(0, end);
-    if (request->size() > limit) {
-      request = fail({}, fmt::format("the request is over the limit of {} bytes", limit), "");
-    } else if (end == std::string_view::npos) {
-      return true;
-    }
-    connection.queue(respond_(request, client.caller));
-    connection.consume(connection.received().size());
-    client.answered = true;
-    client.deadline = std::chrono::steady_clock::now() + patience;
-    client.watch.wait_for(false, true);
-  }
-  return connection.flush() && connection.unsent() > 0;
+void ControlServer::drop(reconcile::Ticket ticket) {
+  const auto entry = clients_.extract(ticket);
+  if (!entry) return;
+  std::error_code ignored;
+  entry.mapped()->socket.shutdown(Socket::shutdown_both, ignored);
+  tell_(reconcile::Withdrawn{ticket});
 }
 
 void ControlServer::tidy(TimePoint now) {
-  clients_.remove_if([&](const Client& client) { return now > client.deadline; });
+  for (const auto& [ticket, client] : decltype(clients_)(clients_)) {
+    if (now > client->deadline || hung_up(client->socket)) drop(ticket);
+  }
 }
 
 }  // namespace ibshare::service

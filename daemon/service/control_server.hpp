@@ -1,54 +1,53 @@
 #pragma once
 
-#include <functional>
-#include <list>
+#include <asio/thread_pool.hpp>
+#include <map>
 
 #include "service/access.hpp"
-#include "service/event_loop.hpp"
+#include "service/server.hpp"
 
 namespace ibshare::service {
 
-struct Caller {
-  Access access = Access::none;
-  uid_t uid = 0;
-};
-
-// The control socket: each connection brings one line and gets one line. No client is ever waited for.
+// The control socket: each connection brings one line and gets one line. No client is ever waited for, and
+// requests are read and answered on threads of their own.
 class ControlServer {
  public:
-  // Turns a request into its reply. The request is an error if it broke a limit.
-  using Respond = std::function<std::string(const Result<std::string_view>& request, const Caller& caller)>;
-
   static constexpr std::size_t max_clients = 128;
   static constexpr std::size_t max_query_bytes = 64 << 10;
   static constexpr std::size_t max_change_bytes = 20 << 20;  // a policy of the largest size, as a JSON string
   static constexpr std::chrono::seconds patience{30};
 
-  ControlServer(EventLoop& loop, wire::UniqueFd listener, AccessRules rules, Respond respond);
+  // The board must outlive it.
+  ControlServer(Acceptor acceptor, AccessRules rules, const Board& board, intent::Store store, Tell tell);
 
-  // Drops the clients that have taken too long.
+  void answer(reconcile::Ticket ticket, std::string reply);
+  // Drops the clients that have gone, or taken too long.
   void tidy(TimePoint now);
 
  private:
   struct Client {
-    wire::Connection connection;
-    Caller caller;
+    Socket socket;
+    reconcile::Ticket ticket{};
+    api::Access access{};
+    uid_t uid = 0;
     TimePoint deadline;
-    Watch watch;
-    bool answered = false;
+    std::string line;  // the request, and then the reply
   };
 
-  void accept();
-  void make_room();
-  // False once the client is done with.
-  bool serve(Client& client);
+  void serve(Socket socket, const wire::Peer& peer);
+  void handle(const std::shared_ptr<Client>& client);
+  void drop(reconcile::Ticket ticket);
 
-  EventLoop& loop_;
-  wire::UniqueFd listener_;
+  Acceptor acceptor_;
   AccessRules rules_;
-  Respond respond_;
-  Watch accepting_;
-  std::list<Client> clients_;  // oldest first
+  const Board& board_;
+  intent::Store store_;
+  Tell tell_;
+  std::uint64_t last_ticket_ = 0;
+  std::map<reconcile::Ticket, std::shared_ptr<Client>> clients_;  // oldest first
+  // Apart, so that no user's queries hold up the operator.
+  asio::thread_pool for_operators_{2};
+  asio::thread_pool for_users_{2};
 };
 
 }  // namespace ibshare::service

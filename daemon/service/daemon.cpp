@@ -3,12 +3,19 @@
 #include <fmt/core.h>
 #include <systemd/sd-daemon.h>
 
+#include <asio/io_context.hpp>
+#include <asio/signal_set.hpp>
+#include <asio/steady_timer.hpp>
 #include <csignal>
 
-#include "service/fabric_runner.hpp"
-#include "service/metrics.hpp"
+#include "intent/registry.hpp"
+#include "reconcile/core.hpp"
+#include "runner/runner.hpp"
+#include "service/control_server.hpp"
+#include "service/local_uplink.hpp"
+#include "service/log.hpp"
+#include "service/metrics_server.hpp"
 #include "service/plugin_server.hpp"
-#include "service/requests.hpp"
 
 namespace ibshare::service {
 namespace {
@@ -21,111 +28,150 @@ Now read_clocks() {
   return {std::chrono::steady_clock::now(), seconds(std::chrono::system_clock::now().time_since_epoch())};
 }
 
+void mask_signals(int how, std::initializer_list<int> numbers) {
+  sigset_t signals;
+  sigemptyset(&signals);
+  for (const int number : numbers) sigaddset(&signals, number);
+  pthread_sigmask(how, &signals, nullptr);
+}
+
 // The run directory, held against a second daemon, and its sockets.
 class RunDir {
  public:
   ~RunDir() {
-    std::error_code ignored;
-    for (const auto& socket : sockets_) std::filesystem::remove(socket, ignored);
+    for (const auto& socket : sockets_) disk_.remove(socket);
   }
 
-  Answer<> claim() {
-    std::error_code error;
-    std::filesystem::create_directories(path_, error);
-    if (error)
-      return fail({path_}, "cannot create: " + error.message(),
-                  "set IBSHARE_RUN_DIR to a directory of yours");
-    IBSHARE_TRY(lock, try_lock_file(path_ / "ibshared.lock"));
-    if (!lock) {
-      return refuse({{path_},
-                     "another ibshared is running here",
-                     "stop it, or give each subnet its own IBSHARE_RUN_DIR"});
-    }
-    lock_ = std::move(lock);
-    return {};
+  Result<> claim() {
+    IBSHARE_CHECK(disk_.make_directories(path_));
+    IBSHARE_TRY(lock, disk_.lock(path_ / "ibshared.lock"));
+    lock_ = lock;
+    if (lock_) return {};
+    return fail({path_}, "another ibshared is running here",
+                "stop it, or give each subnet its own IBSHARE_RUN_DIR");
   }
 
-  Result<wire::UniqueFd> listen(std::string_view name) {
-    return wire::listen_at(sockets_.emplace_back(path_ / name));
+  Result<Acceptor> listen(asio::io_context& loop, std::string_view name) {
+    IBSHARE_TRY(fd, wire::listen_at(sockets_.emplace_back(path_ / name)));
+    return Acceptor(loop, {}, fd.release());
   }
 
  private:
+  intent::Disk disk_;
   std::filesystem::path path_ = wire::run_dir();
-  wire::UniqueFd lock_;
+  intent::Disk::Lock lock_;
   std::vector<std::filesystem::path> sockets_;
 };
 
-// Joins the core to the sockets, the signals and the MAD thread.
-class Daemon final : Peripherals {
+// Carries events to the core, and its effects to the sockets, the registry's thread and the MAD thread.
+class Daemon {
  public:
-  Daemon(const Config& config, Registry& registry)
-      : config_(config), runner_(config), core_(config, registry, *this) {}
+  Daemon(const Config& config, intent::Disk& disk, intent::Registry& registry, intent::Receipt opened)
+      : config_(config), disk_(disk), registry_(registry), core_(config, std::move(opened)) {}
+  ~Daemon() { runner_.set_cancelled(true); }
 
   Result<> load_keys() {
     IBSHARE_TRY(keys, mad::read_keys(config_.key_files));
-    core_.set_cc_key(keys.cc_key);
+    asio::post(loop_, [this, key = keys.cc_key] { tell(reconcile::NewKeys{key}); });
     runner_.set_keys(std::move(keys));
     return {};
   }
 
-  Result<> listen(RunDir& run_dir) {
-    IBSHARE_CHECK(metrics_.listen(config_.metrics));
+  Result<> listen() {
+    IBSHARE_CHECK(run_dir_.claim());
+    board_.publish(core_.status());
+    IBSHARE_TRY(metrics, serve_metrics(config_.metrics, board_));
+    metrics_ = metrics;
     IBSHARE_TRY(rules, AccessRules::of(config_));
-    IBSHARE_TRY(control, run_dir.listen(wire::control_socket_name));
-    control_.emplace(loop_, std::move(control), rules, [this](const auto& request, const Caller& caller) {
-      const auto [done, total] = runner_.progress();
-      core_.set_time(read_clocks());
-      return respond(core_, request, caller, {done, total});
-    });
+    const Tell to_core = [this](reconcile::Event event) { tell(std::move(event)); };
+    IBSHARE_TRY(control, run_dir_.listen(loop_, wire::control_socket_name));
+    control_.emplace(std::move(control), rules, board_, intent::Store(disk_, config_.state_dir), to_core);
     if (!config_.plugin) return {};
-    IBSHARE_TRY(feed, run_dir.listen(wire::plugin_socket_name));
-    plugin_.emplace(
-        loop_, std::move(feed), rules,
-        PluginServer::Events{[this](wire::Message message) { return on_message(std::move(message)); },
-                             [this] { core_.on_manager_lost(); },
-                             [this](Error why) { core_.on_plugin_refused(std::move(why)); }});
+    IBSHARE_TRY(feed, run_dir_.listen(loop_, wire::plugin_socket_name));
+    plugin_.emplace(std::move(feed), rules, to_core);
     return {};
   }
 
   void run() {
-    const std::array watches{
-        loop_.on_signal(SIGTERM, [this] { stop(); }), loop_.on_signal(SIGINT, [this] { stop(); }),
-        loop_.on_signal(SIGHUP, [this] { reload(); }), loop_.on_descriptor(worker_.descriptor(), [this] {
-          if (auto outcome = worker_.take()) core_.on_outcome(std::move(*outcome));
-        })};
+    mask_signals(SIG_UNBLOCK, {SIGTERM, SIGINT, SIGHUP});
+    await_signal();
+    tick();
     sd_notify(0, "READY=1");
-    for (step(); !core_.stopped(); step())
-      loop_.run_once(std::min<Duration>(longest_sleep, config_.period / 4));
+    while (!core_.stopped()) loop_.run_one();
+    mask_signals(SIG_BLOCK, {SIGTERM, SIGINT, SIGHUP});
   }
 
  private:
-  void send(const wire::Collect& collect) override { plugin_->send(collect); }
-  void send(const wire::Tables& tables) override { plugin_->send(tables); }
-  void start(Job job) override { worker_.start(std::move(job)); }
-  void cancel() override { worker_.cancel(); }
-
-  // After every event, so that no handler sees a core that is behind its registry.
-  void step() {
+  void tell(reconcile::Event event) {
+    const auto* message = std::get_if<wire::Message>(&event);
+    // OpenSM adds each new port to guid2mkey.
+    if (message != nullptr && std::holds_alternative<wire::Snapshot>(*message) &&
+        !config_.key_files.guid2mkey.empty()) {
+      reload_keys();
+    }
     const Now now = read_clocks();
-    core_.set_time(now);
-    if (plugin_) plugin_->tidy(now.steady);
-    control_->tidy(now.steady);
-    core_.act();
-    if (stop_deadline_ && now.steady > *stop_deadline_) worker_.cancel();
-    if (std::exchange(reloading_, false)) sd_notify(0, "READY=1");
-
-    const View view = core_.view();
-    metrics_.serve(view);
-    std::string status =
-        fmt::format("STATUS={}, generation {}", to_string(view.state), view.registry.generation().number);
-    if (status != status_) sd_notify(0, (status_ = std::move(status)).c_str());
+    std::vector<reconcile::Effect> effects = core_.handle(std::move(event), now);
+    Status status = core_.status();
+    if (std::exchange(sweeps_, status.collector.sweeps) != sweeps_)
+      step_took_ = read_clocks().steady - now.steady;
+    status.collector.last_step_took = step_took_;
+    status.sync_steps = runner_.progress();
+    std::string summary =
+        fmt::format("STATUS={}, generation {}", to_string(status.state), status.intent->generation.number);
+    if (summary != summary_) sd_notify(0, (summary_ = std::move(summary)).c_str());
+    // First, so that whoever gets a reply can see its change.
+    board_.publish(std::move(status));
+    for (reconcile::Effect& effect : effects)
+      std::visit([this](auto& each) { this->carry_out(std::move(each)); }, effect);
   }
 
-  Result<> on_message(wire::Message message) {
-    // OpenSM adds each new port to guid2mkey.
-    if (std::holds_alternative<wire::Snapshot>(message) && !config_.key_files.guid2mkey.empty())
-      reload_keys();
-    return core_.on_message(std::move(message));
+  static void carry_out(const Log& line) { log(line.level, line.text); }
+  void carry_out(const wire::Collect& collect) { plugin_->send(collect); }
+  void carry_out(const std::shared_ptr<const wire::Tables>& tables) { plugin_->send(*tables); }
+  void carry_out(const reconcile::DropPlugin& drop) {
+    if (plugin_) plugin_->drop_plugin(drop.why);
+  }
+  void carry_out(reconcile::CancelJob /*cancel*/) { runner_.set_cancelled(true); }
+
+  void carry_out(intent::Order order) {
+    asio::post(registry_thread_, [this, order = std::move(order)] {
+      asio::post(loop_, [this, receipt = registry_.run(order)]() mutable {
+        // The next change must not start if its client has gone.
+        control_->tidy(std::chrono::steady_clock::now());
+        tell(std::move(receipt));
+      });
+    });
+  }
+
+  void carry_out(runner::Job job) {
+    // Here and not on the MAD thread, where it could undo a cancel that was meant for this job.
+    runner_.set_cancelled(false);
+    asio::post(mad_thread_, [this, job = std::move(job)] {
+      asio::post(loop_, [this, outcome = runner_.run(job)]() mutable { tell(std::move(outcome)); });
+    });
+  }
+
+  void carry_out(const reconcile::Reply& reply) {
+    if (std::holds_alternative<intent::Reload>(reply.request.change)) return void(sd_notify(0, "READY=1"));
+    control_->answer(reply.request.ticket, api::respond(reply));
+  }
+
+  void tick() {
+    const TimePoint now = std::chrono::steady_clock::now();
+    if (plugin_) plugin_->tidy(now);
+    control_->tidy(now);
+    tell(reconcile::Tick{});
+    if (stop_deadline_ && now > *stop_deadline_) runner_.set_cancelled(true);
+    if (watchdog_) sd_notify(0, "WATCHDOG=1");
+    timer_.expires_after(std::min<Duration>(longest_sleep, config_.period / 4));
+    timer_.async_wait([this](std::error_code) { tick(); });
+  }
+
+  void await_signal() {
+    signals_.async_wait([this](std::error_code, int signal) {
+      signal == SIGHUP ? reload() : stop();
+      await_signal();
+    });
   }
 
   void reload_keys() {
@@ -139,8 +185,7 @@ class Daemon final : Peripherals {
     sd_notify(0, fmt::format("RELOADING=1\nMONOTONIC_USEC={}", now.count()).c_str());
     log(Level::info, "reading the policy file and the keys again");
     reload_keys();
-    core_.reload();
-    reloading_ = true;
+    tell(reconcile::Request{.change = intent::Reload{}});
   }
 
   // A second signal ends the wait for the last sync.
@@ -148,41 +193,47 @@ class Daemon final : Peripherals {
     sd_notify(0, "STOPPING=1");
     log(Level::info, "stopping");
     stop_deadline_ = read_clocks().steady + (stop_deadline_ ? Duration::zero() : stop_patience);
-    core_.stop();
+    tell(reconcile::Stop{});
   }
 
   const Config& config_;
-  EventLoop loop_;
-  FabricRunner runner_;
-  MadWorker worker_{runner_};
-  Core core_;
+  intent::Disk& disk_;
+  intent::Registry& registry_;
+  RunDir run_dir_;
+  asio::io_context loop_;
+  asio::steady_timer timer_{loop_};
+  asio::signal_set signals_{loop_, SIGTERM, SIGINT, SIGHUP};
+  LocalUplink uplink_{config_};
+  runner::Runner runner_{config_, disk_, uplink_};
+  reconcile::Core core_;
+  Board board_;
   std::optional<ControlServer> control_;
   std::optional<PluginServer> plugin_;
   MetricsServer metrics_;
-  std::optional<TimePoint> stop_deadline_;
-  bool reloading_ = false;
-  std::string status_;
-};
+  asio::thread_pool registry_thread_{1};
+  // libibumad's descriptor cannot join an event loop under ibsim, and a sync can take minutes.
+  asio::thread_pool mad_thread_{1};
 
-void block_signals() {
-  sigset_t signals;
-  sigemptyset(&signals);
-  // The last two would end the process for a closed log pipe or a file size limit; the write fails instead.
-  for (const int signal : {SIGTERM, SIGINT, SIGHUP, SIGPIPE, SIGXFSZ}) sigaddset(&signals, signal);
-  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-}
+  const bool watchdog_ = sd_watchdog_enabled(0, nullptr) > 0;
+  std::optional<TimePoint> stop_deadline_;
+  std::string summary_;
+  std::uint64_t sweeps_ = 0;
+  Duration step_took_{};
+};
 
 }  // namespace
 
-Answer<> run_daemon(const Config& config) {
-  block_signals();
-  Registry registry(config);
-  IBSHARE_CHECK(registry.open());
-  RunDir run_dir;
-  if (auto claimed = run_dir.claim(); !claimed) return claimed;
-  Daemon daemon(config, registry);
+Result<> run_daemon(const Config& config) {
+  // Only the loop's thread takes the first three. The others would end the process for a closed log pipe or a
+  // file size limit; the write fails instead.
+  mask_signals(SIG_BLOCK, {SIGTERM, SIGINT, SIGHUP, SIGPIPE, SIGXFSZ});
+  intent::Disk disk;
+  intent::Registry registry(config, disk);
+  IBSHARE_TRY(opened, registry.open());
+  Daemon daemon(config, disk, registry, std::move(opened));
   IBSHARE_CHECK(daemon.load_keys());
-  IBSHARE_CHECK(daemon.listen(run_dir));
+  // None of these is the configuration's fault for certain, so systemd should try again.
+  if (const auto listening = daemon.listen(); !listening) return refuse(listening.error());
   log(Level::info, fmt::format("ibshared {} is listening in {}", IBSHARE_VERSION, wire::run_dir().string()));
   daemon.run();
   return {};

@@ -1,11 +1,11 @@
 #pragma once
 
-#include "service/config.hpp"
-#include "service/finding.hpp"
+#include "intent/config.hpp"
 
 namespace ibshare::service {
 
-// Runs until SIGTERM or SIGINT. Call it before any other thread is started.
-Answer<> run_daemon(const Config& config);
+// Runs until SIGTERM or SIGINT. Call it before any other thread is started. Only an invalid policy or key is
+// bad input; every other failure may pass.
+Result<> run_daemon(const Config& config);
 
 }  // namespace ibshare::service

@@ -1,11 +1,10 @@
 #pragma once
 
-#include <cstdint>
 #include <string_view>
 
-namespace ibshare::service {
+#include "base/log.hpp"
 
-enum class Level : std::uint8_t { debug, info, warning, error };
+namespace ibshare::service {
 
 // To standard error; under systemd, with priorities for the journal in place of time stamps.
 void start_logging(Level least);

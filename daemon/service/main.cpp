@@ -4,6 +4,7 @@
 #include <CLI/CLI.hpp>
 
 #include "service/daemon.hpp"
+#include "service/log.hpp"
 
 namespace ibshare::service {
 namespace {
@@ -36,7 +37,7 @@ void declare_flags(CLI::App& app, Flags& flags) {
       "The sockets are in $IBSHARE_RUN_DIR (default /run/ibshare). SIGHUP reads the policy file again.");
 }
 
-Answer<> run_with(const Flags& flags) {
+Result<> run_with(const Flags& flags) {
   Config config{.policy_file = flags.policy, .state_dir = flags.state_dir};
   if (!flags.config.empty()) {
     IBSHARE_TRY(root, formats::read_yaml(flags.config));
@@ -61,9 +62,9 @@ int main(int argc, char** argv) {
   declare_flags(app, flags);
   try {
     app.parse(argc, argv);
-    const Answer<> outcome = run_with(flags);
+    const ibshare::Result<> outcome = run_with(flags);
     if (outcome) return 0;
-    fmt::print(stderr, "{}\n", outcome.error().error.text());
+    fmt::print(stderr, "{}\n", outcome.error().text());
     return ibshare::raw(outcome.error().kind);
   } catch (const CLI::Success& done) {
     return app.exit(done);

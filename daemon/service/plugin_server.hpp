@@ -1,11 +1,9 @@
 #pragma once
 
-#include <functional>
 #include <list>
 
 #include "service/access.hpp"
-#include "service/event_loop.hpp"
-#include "wire/messages.hpp"
+#include "service/server.hpp"
 
 namespace ibshare::service {
 
@@ -13,47 +11,42 @@ namespace ibshare::service {
 // only while there is no other, so nothing that connects can unseat the real one.
 class PluginServer {
  public:
-  struct Events {
-    std::function<Result<>(wire::Message)> message;  // an error drops the plugin
-    std::function<void()> lost;
-    std::function<void(Error)> wrong_version;
-  };
-
   // An OpenSM that is silent this long may have lost its mastership without our knowing.
   static constexpr std::chrono::seconds silence_limit{10};
 
-  PluginServer(EventLoop& loop, wire::UniqueFd listener, AccessRules rules, Events events);
+  PluginServer(Acceptor acceptor, AccessRules rules, Tell tell);
 
-  // Never waits. A frame that has not started to go out is replaced by the next of its kind.
+  // None of these waits, or calls back. A frame that has not started to go out is replaced by the next of its
+  // kind.
   void send(const wire::Collect& collect);
   void send(const wire::Tables& tables);
-  // Drops connections that have gone silent or broken.
+  void drop_plugin(const std::string& why) { drop(plugin_, why); }
+  // Drops connections that have gone silent.
   void tidy(TimePoint now);
 
  private:
   struct Link {
-    wire::Connection connection;
+    Socket socket;
     TimePoint heard;
-    Watch watch;
+    std::string incoming;
+    std::string outgoing;  // on its way
     std::string collect;
     std::string tables;
-    bool broken = false;
   };
+  using Shared = std::shared_ptr<Link>;
 
-  void accept();
-  void serve(Link& link);
-  Result<> receive(Link& link);
-  static void flush(Link& link);
-  void drop(Link& link, const std::string& why);
+  void serve(Socket socket, const wire::Peer& peer);
+  void receive(const Shared& link, std::size_t bytes);
+  Result<std::size_t> examine(const Shared& link);
+  void flush(const Shared& link);
+  void drop(Shared link, const std::string& why);
   void complain(const std::string& text);
 
-  EventLoop& loop_;
-  wire::UniqueFd listener_;
+  Acceptor acceptor_;
   AccessRules rules_;
-  Events events_;
-  Watch accepting_;
-  std::list<Link> links_;
-  Link* plugin_ = nullptr;
+  Tell tell_;
+  std::list<Shared> links_;
+  Shared plugin_;
   std::string last_complaint_;
 };
 

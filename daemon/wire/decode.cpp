@@ -202,17 +202,6 @@ Result<Message> get_body(const fb::Tables& in) {
   return out;
 }
 
-// Of the whole frame. The header must be complete.
-Result<std::size_t> frame_bytes(std::string_view bytes) {
-  const auto version = frame_version(bytes);
-  if (!version) return malformed("not an IBShare frame");
-  if (*version != protocol_version) {
-    return fail({}, fmt::format("protocol version {} where {} is spoken", *version, protocol_version),
-                "install the plugin and the daemon from one release, and restart both");
-  }
-  return frame_header_bytes + header_word(bytes, frame_length_offset);
-}
-
 }  // namespace
 
 std::optional<std::uint32_t> frame_version(std::string_view bytes) {
@@ -221,9 +210,9 @@ std::optional<std::uint32_t> frame_version(std::string_view bytes) {
 }
 
 Result<Message> decode(std::string_view frame) {
-  const auto size = frame_bytes(frame);
+  const auto size = frame_size(frame, max_plugin_frame_bytes);
   if (!size) return fail(size.error());
-  if (*size != frame.size() || *size > max_plugin_frame_bytes) return malformed("wrong length");
+  if (*size != frame.size()) return malformed("wrong length");
   const auto* body = reinterpret_cast<const std::uint8_t*>(frame.data()) + frame_header_bytes;
   flatbuffers::Verifier verifier(body, frame.size() - frame_header_bytes);
   if (!fb::VerifyMessageBuffer(verifier)) return malformed("damaged body");
@@ -238,17 +227,16 @@ Result<Message> decode(std::string_view frame) {
   return malformed("unknown kind");
 }
 
-Result<std::optional<Message>> take_message(Connection& connection, std::size_t max_bytes) {
-  const std::string_view bytes = connection.received();
-  if (bytes.size() < frame_header_bytes) return std::nullopt;
-  const auto size = frame_bytes(bytes);
-  if (!size) return fail(size.error());
-  if (*size > max_bytes) return malformed(fmt::format("{} bytes, over the limit of {}", *size, max_bytes));
-  if (bytes.size() < *size) return std::nullopt;
-  auto message = decode(bytes.substr(0, *size));
-  connection.consume(*size);
-  if (!message) return fail(message.error());
-  return std::optional(std::move(*message));
+Result<std::size_t> frame_size(std::string_view bytes, std::size_t max_bytes) {
+  const auto version = frame_version(bytes);
+  if (!version) return malformed("not an IBShare frame");
+  if (*version != protocol_version) {
+    return fail({}, fmt::format("protocol version {} where {} is spoken", *version, protocol_version),
+                "install the plugin and the daemon from one release, and restart both");
+  }
+  const std::size_t size = frame_header_bytes + header_word(bytes, frame_length_offset);
+  if (size > max_bytes) return malformed(fmt::format("{} bytes, over the limit of {}", size, max_bytes));
+  return size;
 }
 
 }  // namespace ibshare::wire

@@ -108,10 +108,10 @@ std::string encode(const Tables& tables);
 
 // The version in a frame's header, if the bytes start with one.
 std::optional<std::uint32_t> frame_version(std::string_view bytes);
+// Of the whole frame whose header the bytes start with.
+Result<std::size_t> frame_size(std::string_view bytes, std::size_t max_bytes);
 // Reads exactly one frame. Any bytes are safe, and a snapshot or tables that it returns are consistent.
 Result<Message> decode(std::string_view frame);
-// Removes the first frame from what has arrived. Nothing while it is incomplete. Close after an error.
-Result<std::optional<Message>> take_message(Connection& connection, std::size_t max_bytes);
 
 // Whether every id in a sweep exists in its snapshot's fabric, which decoding cannot know.
 bool fits(const Sweep& sweep, const Fabric& fabric);

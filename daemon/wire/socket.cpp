@@ -5,15 +5,12 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include <array>
 #include <cerrno>
 #include <cstdlib>
 #include <system_error>
 
 namespace ibshare::wire {
 namespace {
-
-constexpr std::size_t receive_burst_bytes = 1 << 20;
 
 struct Endpoint {
   UniqueFd fd;
@@ -36,8 +33,6 @@ Result<Endpoint> open_endpoint(const std::filesystem::path& path) {
   if (!endpoint.fd) return socket_failure(path, "make a socket");
   return endpoint;
 }
-
-bool worth_retrying() { return errno == EAGAIN || errno == EINTR; }
 
 }  // namespace
 
@@ -70,62 +65,18 @@ Result<UniqueFd> connect_to(const std::filesystem::path& path) {
   return std::move(endpoint->fd);
 }
 
-std::optional<Connection> accept_from(const UniqueFd& listener) {
-  UniqueFd fd(accept4(listener.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
-  return fd ? std::optional<Connection>(std::move(fd)) : std::nullopt;
-}
-
-std::optional<Peer> Connection::peer() const {
+std::optional<Peer> peer_of(int fd) {
   ucred credentials{};
   socklen_t size = sizeof credentials;
-  if (getsockopt(fd(), SOL_SOCKET, SO_PEERCRED, &credentials, &size) != 0) return std::nullopt;
+  if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &credentials, &size) != 0) return std::nullopt;
 
   // The first call only learns the size.
   size = 0;
-  getsockopt(fd(), SOL_SOCKET, SO_PEERGROUPS, nullptr, &size);
+  getsockopt(fd, SOL_SOCKET, SO_PEERGROUPS, nullptr, &size);
   std::vector<gid_t> groups(size / sizeof(gid_t));
-  if (getsockopt(fd(), SOL_SOCKET, SO_PEERGROUPS, groups.data(), &size) != 0) groups.clear();
+  if (getsockopt(fd, SOL_SOCKET, SO_PEERGROUPS, groups.data(), &size) != 0) groups.clear();
   groups.insert(groups.begin(), credentials.gid);
   return Peer{credentials.uid, std::move(groups)};
-}
-
-bool Connection::receive() {
-  std::array<char, 65536> chunk;
-  for (std::size_t total = 0; total < receive_burst_bytes;) {
-    const ssize_t count = recv(fd(), chunk.data(), chunk.size(), 0);
-    // What came before the end is reported first; the next call meets the end again.
-    if (count == 0) return total > 0;
-    if (count < 0) return total > 0 || worth_retrying();
-    inbox_.append(chunk.data(), count);
-    total += count;
-  }
-  return true;
-}
-
-void Connection::consume(std::size_t bytes) {
-  inbox_.erase(0, bytes);
-  // A snapshot is tens of megabytes and comes seldom.
-  if (bytes > receive_burst_bytes) inbox_.shrink_to_fit();
-}
-
-void Connection::queue(std::string bytes) {
-  if (outbox_.empty()) {
-    outbox_ = std::move(bytes);
-  } else {
-    outbox_.erase(0, std::exchange(sent_, 0));
-    outbox_ += bytes;
-  }
-}
-
-bool Connection::flush() {
-  while (unsent() > 0) {
-    const ssize_t count = send(fd(), outbox_.data() + sent_, unsent(), MSG_NOSIGNAL);
-    if (count < 0) return worth_retrying();
-    sent_ += count;
-  }
-  std::string().swap(outbox_);
-  sent_ = 0;
-  return true;
 }
 
 }  // namespace ibshare::wire

@@ -31,6 +31,7 @@ class UniqueFd {
   ~UniqueFd();
 
   [[nodiscard]] int get() const { return fd_; }
+  int release() { return std::exchange(fd_, -1); }
   explicit operator bool() const { return fd_ >= 0; }
 
  private:
@@ -43,37 +44,11 @@ struct Peer {
   std::vector<gid_t> groups;  // the primary group first
 };
 
+std::optional<Peer> peer_of(int fd);
+
 // Replaces a socket file that is already there. Anyone may connect: check the Peer.
 Result<UniqueFd> listen_at(const std::filesystem::path& path);
 // Never waits, not even for a listener whose backlog is full.
 Result<UniqueFd> connect_to(const std::filesystem::path& path);
-
-// A non-blocking stream socket with a buffer each way.
-class Connection {
- public:
-  explicit Connection(UniqueFd fd) : fd_(std::move(fd)) {}
-
-  [[nodiscard]] int fd() const { return fd_.get(); }
-  [[nodiscard]] std::optional<Peer> peer() const;
-
-  // Reads at most a megabyte, so that one peer cannot hold the caller. False once the peer has gone.
-  bool receive();
-  [[nodiscard]] std::string_view received() const { return inbox_; }
-  void consume(std::size_t bytes);
-
-  void queue(std::string bytes);
-  // Sends what the socket takes now. False once the peer has gone.
-  bool flush();
-  [[nodiscard]] std::size_t unsent() const { return outbox_.size() - sent_; }
-
- private:
-  UniqueFd fd_;
-  std::string inbox_;
-  std::string outbox_;
-  std::size_t sent_ = 0;
-};
-
-// The next connection that is waiting, if any.
-std::optional<Connection> accept_from(const UniqueFd& listener);
 
 }  // namespace ibshare::wire

@@ -22,7 +22,7 @@ struct ScenarioFlags {
 };
 
 // Prints it, and returns exit_bad_input.
-int refuse(const Error& error);
+int give_up(const Error& error);
 
 // These return the exit code.
 int run_command(const ScenarioFlags& flags, Control control, bool json);

@@ -157,7 +157,6 @@ TEST_F(WriterTest, ReadBackFindsCountsAndRepairsDrift) {
   const SyncReport report = writer->audit(1000);
   EXPECT_EQ(report.drifted, (std::vector{trunk, host}));
   EXPECT_EQ(report.sets, 2);
-  EXPECT_EQ(writer->drift_count(), 2);
   EXPECT_TRUE(all_hold_settings());
 }
 
@@ -170,8 +169,9 @@ TEST_F(WriterTest, ReadBackTakesSmallSlicesAndReachesEveryInputPort) {
   EXPECT_LE(devices.seen.size(), 6);
   devices.ports[trunk].maps[33][5] = Vl{3};
   devices.ports[fabric[trunk].peer].maps[17][5] = Vl{3};
-  for (int round = 0; round < 41; ++round) writer->audit(1000);
-  EXPECT_EQ(writer->drift_count(), 2);
+  std::size_t drifted = 0;
+  for (int round = 0; round < 41; ++round) drifted += writer->audit(1000).drifted.size();
+  EXPECT_EQ(drifted, 2);
   EXPECT_TRUE(all_hold_settings());
 }
 
@@ -180,8 +180,13 @@ TEST_F(WriterTest, ABounceMakesItCheckTheSwitchsOtherAdapters) {
   start();
   sync();
   devices.ports[host] = devices.ports[testing::port_of(fabric, "l02")] = stock;
-  writer->invalidate(host);
-  EXPECT_EQ(sync().ports_written, 2);
+  Fabric without = fabric;
+  without.disconnect(host);
+  writer->set_fabric(without, discover::Prober(engine).probe(without));
+  writer->set_fabric(fabric, discover::Prober(engine).probe(fabric));
+  const SyncReport report = sync();
+  EXPECT_EQ(report.ports_written, 2);
+  EXPECT_TRUE(report.drifted.empty());
   EXPECT_TRUE(all_hold_settings());
 }
 
@@ -259,8 +264,18 @@ TEST_F(WriterTest, KeepsTheOriginalsOfAPortThatRestoreDidNotReach) {
   sync();
   devices.node_of(host).dead = true;
   EXPECT_EQ(writer->restore().unconfirmed, (std::vector<Unconfirmed>{{host, Failure::no_reply}}));
-  writer->forget_originals();
   EXPECT_EQ(writer->originals().size(), 1);
+}
+
+TEST_F(WriterTest, APartThatIsNoLongerWantedGetsItsOriginalBack) {
+  const testing::FakeNode first = devices.node_of(host);
+  start();
+  sync();
+  settings.adapters[host] = nullptr;
+  EXPECT_EQ(sync().ports_written, 1);
+  EXPECT_EQ(devices.node_of(host).cc_setting, first.cc_setting);
+  EXPECT_EQ(devices.node_of(host).cc_table, first.cc_table);
+  EXPECT_TRUE(all_hold_settings());
 }
 
 TEST_F(WriterTest, ADryRunPredictsTheSetsAndSendsNone) {

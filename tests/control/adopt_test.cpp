@@ -123,8 +123,9 @@ TEST_F(Adopt, AnIdleJobComesAndGoesUnnoticed) {
   const WatchList watched = controller->watch_list();
   ASSERT_NE(adapter("l02"), model->plan.settings.adapters[port("l02")]);
   // First in the policy, it moves every other tenant's id.
-  for (const std::string& job : {idle_job + ", ", std::string()}) {
-    change(job + gold_tenant() + ", " + bronze_tenant);
+  const std::string busy = written;
+  for (const std::string& tenants : {idle_job + ", " + busy, busy}) {
+    change(tenants);
     EXPECT_EQ(tuned(), before);
     EXPECT_EQ(controller->watch_list(), watched);
     const Report report = *controller->report();

@@ -37,6 +37,11 @@ TEST_F(ProbeTest, AsksAgainOnlyWhereItHadNoAnswer) {
   devices.node_of(host).dead = true;
   EXPECT_EQ(prober.probe(fabric).unanswered, std::vector{host});
   devices.node_of(host).dead = false;
+  devices.time += std::chrono::seconds(1);
+  devices.seen.clear();
+  EXPECT_EQ(prober.probe(fabric).unanswered, std::vector{host}) << "a probe waits for no silent device";
+  EXPECT_EQ(devices.seen.size(), 1);
+  devices.time += std::chrono::seconds(1);
   devices.seen.clear();
   const Survey survey = prober.probe(fabric);
   EXPECT_TRUE(survey.capabilities[host].has_lanes() && survey.capabilities[host].cc);

@@ -39,7 +39,7 @@ bool FakeDevices::send(const mad::Packet& packet) {
                     static_cast<std::uint32_t>(load(packet.bytes, 20, 4)), packet.bytes[3] == 2};
   seen.push_back(mad);
   const auto at = fabric.find_port(packet.lid);
-  if (!at || node_of(*at).dead) return true;
+  if (!at || node_of(*at).dead || (on_request && !on_request())) return true;
   FakeNode& node = node_of(*at);
   const Span data = Span(reply.bytes).subspan(64);
   const std::uint64_t key = load(packet.bytes, 24, 8);

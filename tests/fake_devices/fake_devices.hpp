@@ -82,6 +82,8 @@ class FakeDevices : public mad::Transport {
   TimePoint time{std::chrono::seconds(1)};
   std::vector<SeenMad> seen;
   std::size_t most_outstanding = 0;
+  // False loses the request.
+  std::function<bool()> on_request;
   // Sees each reply, and may change it. False loses it.
   std::function<bool(mad::Packet&)> on_reply;
 

@@ -71,6 +71,7 @@ TEST(Allocation, EqualsTheLinearProgram) {
       contenders.push_back({tenant.weight, tenant.min_gbps, sender.demand, sender.uses});
     }
     std::vector<Gbps> capacities;
+    capacities.reserve(network.links.size());
     for (const SharedLink& link : network.links) capacities.push_back(link.capacity);
     const std::vector<Gbps> expected = testing::max_min_rates(contenders, capacities);
     const std::vector<Gbps> rates = network.rates();

@@ -17,7 +17,7 @@ const std::string gold = "gold: {min: 40%, members: [l01, r01]}, ";
 // A policy that grows as under a scheduler: each step is planned with the SLs of the one before.
 class Growing {
  public:
-  Growing(Subnet subnet, std::string tenants, const SlAssignment& stored = {})
+  Growing(Subnet subnet, const std::string& tenants, const SlAssignment& stored = {})
       : now(std::make_unique<testing::Planned>(std::move(subnet), "{" + tenants + "}", stored)) {}
 
   // With the hosts of that number on both sides, or none for 0. A refused tenant is not added.

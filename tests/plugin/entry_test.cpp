@@ -1,11 +1,13 @@
 // The test stands where opensm.c does, and also plays the daemon.
 #include <gtest/gtest.h>
 #include <poll.h>
+#include <sys/socket.h>
 
 #include <cstdlib>
 #include <thread>
 
 #include "formats/file.hpp"
+#include "opensm-plugin/connection.hpp"
 #include "opensm-plugin/opensm.h"
 #include "tests/support/scratch.hpp"
 #include "wire/messages.hpp"
@@ -28,7 +30,7 @@ class Hooks : public ::testing::Test {
     ASSERT_TRUE(ibshare_start(nullptr));
     pollfd watched{listener.get(), POLLIN, 0};
     ASSERT_EQ(poll(&watched, 1, 60'000), 1);
-    daemon = wire::accept_from(listener);
+    daemon.emplace(wire::UniqueFd{accept4(listener.get(), nullptr, nullptr, SOCK_NONBLOCK)});
   }
 
   void TearDown() override {
@@ -54,7 +56,7 @@ class Hooks : public ::testing::Test {
 
   static constexpr std::array variables{"OSM_CACHE_DIR", "IBSHARE_RUN_DIR"};
   testing::Scratch scratch;
-  std::optional<wire::Connection> daemon;
+  std::optional<Connection> daemon;
 };
 
 TEST_F(Hooks, ASweepGetsOneSetOfTablesWhateverArrivesMeanwhile) {

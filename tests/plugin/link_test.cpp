@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 #include <poll.h>
+#include <sys/socket.h>
 
 #include <algorithm>
 
@@ -81,7 +82,11 @@ class Link : public ::testing::Test {
 
   void accept() {
     if (!listener) listener = wire::listen_at(scratch / "plugin.sock").value();
-    for (daemon.reset(); !daemon; daemon = wire::accept_from(listener)) await_input(listener.get());
+    for (daemon.reset(); !daemon;) {
+      await_input(listener.get());
+      if (wire::UniqueFd fd{accept4(listener.get(), nullptr, nullptr, SOCK_NONBLOCK)})
+        daemon.emplace(std::move(fd));
+    }
   }
 
   void send(const std::string& frame) {
@@ -93,7 +98,7 @@ class Link : public ::testing::Test {
   template <class T>
   T next() {
     while (true) {
-      auto message = wire::take_message(*daemon, wire::max_plugin_frame_bytes).value();
+      auto message = daemon->take_message(wire::max_plugin_frame_bytes).value();
       if (message && std::holds_alternative<wire::Snapshot>(*message)) ++snapshots;
       if (message && std::holds_alternative<T>(*message)) return std::get<T>(std::move(*message));
       if (message) continue;
@@ -115,7 +120,7 @@ class Link : public ::testing::Test {
   std::atomic<std::size_t> dead_nodes = 0;  // the first so many, from the next opening
   TableStore tables{scratch / "tables"};
   wire::UniqueFd listener;
-  std::optional<wire::Connection> daemon;
+  std::optional<Connection> daemon;
   int snapshots = 0;
   std::optional<DaemonLink> link;
 };

@@ -1,1 +1,1 @@
-ibshare_test(service ibshare_service)
+ibshare_test(service ibshare_service ibshare_lab_runner ibshare_fake_devices)

@@ -1,6 +1,7 @@
 #include <sstream>
 
 #include "policy/reader.hpp"
+#include "service/access.hpp"
 #include "tests/service/rig.hpp"
 
 namespace ibshare::service {

@@ -2,20 +2,21 @@
 
 #include <gmock/gmock.h>
 
-#include <optional>
-
+#include "api/requests.hpp"
+#include "base/json.hpp"
 #include "formats/file.hpp"
-#include "service/core.hpp"
-#include "service/json.hpp"
-#include "service/requests.hpp"
+#include "lab/runner/virtual_daemon.hpp"
+#include "tests/fake_devices/fake_devices.hpp"
 #include "tests/support/fabrics.hpp"
 #include "tests/support/scratch.hpp"
 
 namespace ibshare::service {
 
 using namespace std::chrono_literals;
+using api::Access;
 using ::testing::Contains;
 using ::testing::HasSubstr;
+using ::testing::IsEmpty;
 using ::testing::Not;
 
 inline const std::string two_tenants =
@@ -25,74 +26,74 @@ inline const std::string other_weights =
 inline const std::string overbooked =
     "tenants: {a: {members: [l01, r01], min: 60%}, b: {members: [l02, r02], min: 60%}}\n";
 
-// One daemon's core, with the test in place of its plugin and its MAD thread.
-class Rig final : public Peripherals {
- public:
-  explicit Rig(Config settings) : config(std::move(settings)) {
-    start_logging(Level::error);
-    if (const auto opened = registry.open(); !opened) throw std::runtime_error(opened.error().text());
-    pass(1s);
+// A real disk that counts its reads, and can be full.
+struct TestDisk : intent::Disk {
+  [[nodiscard]] Result<std::string> read(const Path& path, std::size_t max_bytes) const override {
+    ++reads;
+    return Disk::read(path, max_bytes);
+  }
+  Result<> write(const Path& path, std::string_view content) override {
+    return full ? fail({path}, "no space", "") : Disk::write(path, content);
   }
 
-  void send(const wire::Collect& orders) override { collect = orders; }
-  void send(const wire::Tables& sent) override { tables.push_back(sent); }
-  void start(Job next) override {
-    EXPECT_FALSE(job) << "two jobs at once";
-    job = std::move(next);
+  mutable int reads = 0;
+  bool full = false;
+};
+
+// The daemon's core, registry, runner and requests, on fake devices. The plugin reads no counters.
+class Rig {
+ public:
+  explicit Rig(const Config& config, Subnet layout = testing::dumbbell(4))
+      : subnet(std::move(layout)), daemon(config, disk, devices) {
+    daemon.collecting = false;
+    daemon.on_effect = [this](const reconcile::Effect& effect) { note(effect); };
+    start();
   }
-  void cancel() override { ++cancels; }
+
+  void start() {
+    if (const auto opened = daemon.start(); !opened) throw std::runtime_error(opened.error().text());
+    EXPECT_TRUE(daemon.run_until([this] { return daemon.running(); }, 1min));
+    settle();
+  }
+  void restart() {
+    daemon.kill();
+    start();
+  }
 
   void pass(Duration time) {
-    now = {now.steady + time, now.unix_time + seconds(time)};
-    core.set_time(now);
-    core.act();
+    daemon.run_until(daemon.now() + time);
+    settle();
   }
-
-  void hear(wire::Message message) {
-    EXPECT_TRUE(core.on_message(std::move(message)));
-    core.act();
+  void settle() {
+    EXPECT_TRUE(daemon.run_until([this] { return !daemon.running() || daemon.idle(); }, 1min));
   }
-
-  void lose_plugin() {
-    core.on_manager_lost();
-    core.act();
+  // Acts while the next sync that sends anything waits for its first reply.
+  void during_a_sync(const std::function<void()>& action) {
+    devices.on_reply = [this, action, done = false](mad::Packet&) mutable {
+      if (syncing_ && !std::exchange(done, true)) daemon.at(daemon.now(), action);
+      return true;
+    };
   }
-
-  void hear_snapshot() { hear(wire::Snapshot{++serial, subnet.fabric, subnet.routes}); }
 
   void connect(wire::Manager manager = {}) {
     manager.state = wire::ManagerState::master;
-    hear(manager);
-    hear_snapshot();
+    daemon.set_manager(manager);
+    daemon.set_subnet(subnet);
     settle();
   }
+  void hear(wire::Message message) { daemon.tell(std::move(message)); }
 
-  // Ends the running job as sound devices would, but for `report`.
-  void finish_job() {
-    const Job done = *std::exchange(job, std::nullopt);
-    Outcome outcome{Previewed{}};
-    if (const auto* probe = std::get_if<ProbeJob>(&done)) {
-      Subnet site = *probe->site;
-      site.survey.capabilities = subnet.survey.capabilities;
-      const bool same = site.survey == probe->site->survey;
-      outcome.result = Probed{same ? probe->site : std::make_shared<const Subnet>(std::move(site))};
-    } else if (const auto* sync = std::get_if<SyncJob>(&done)) {
-      syncs.push_back(*sync);
-      outcome.result = Synced{report};
-    }
-    core.on_outcome(std::move(outcome));
-    core.act();
+  // The whole reply, as soon as there is one.
+  Json request(const Json& json, Access access = Access::change) {
+    auto response = api::respond(status(), store(), json.dump(), access);
+    if (const auto* reply = std::get_if<std::string>(&response)) return Json::parse(*reply);
+    const reconcile::Ticket ticket = daemon.ask(std::get<intent::Change>(std::move(response)));
+    EXPECT_TRUE(daemon.run_until([&] { return daemon.replies.contains(ticket); }, 1min));
+    return Json::parse(api::respond(daemon.replies.at(ticket)));
   }
-
-  void settle() {
-    while (job) finish_job();
-  }
-
-  // The whole reply.
-  Json ask(const Json& request, Access access = Access::change) {
-    const std::string line = request.dump();
-    Json reply = Json::parse(respond(core, line, {access}));
-    core.act();
+  // The same, once the ports have been written.
+  Json ask(const Json& json, Access access = Access::change) {
+    Json reply = request(json, access);
     settle();
     return reply;
   }
@@ -103,28 +104,56 @@ class Rig final : public Peripherals {
     more.update({{"command", "tenant-add"}, {"name", name}, {"members", {"l03", "r03"}}});
     return ask(more);
   }
+  Json remove(const std::string& name) { return ask({{"command", "tenant-remove"}, {"tenant", name}}); }
+  Json restore() { return ask({{"command", "restore"}}); }
 
-  [[nodiscard]] std::string state() const { return std::string(to_string(core.view().state)); }
-  [[nodiscard]] std::uint64_t generation() const { return registry.generation().number; }
+  [[nodiscard]] Status status() const { return daemon.status(); }
+  [[nodiscard]] intent::Store store() { return {disk, daemon.config.state_dir}; }
+  [[nodiscard]] intent::Intent intent() const { return *status().intent; }
+  [[nodiscard]] std::string state() const { return std::string(to_string(status().state)); }
+  [[nodiscard]] std::uint64_t generation() const { return intent().generation.number; }
   [[nodiscard]] std::vector<std::string> findings() const {
     std::vector<std::string> ids;
-    for (const Finding& finding : core.view().findings) ids.push_back(finding.id);
+    for (const Finding& finding : status().findings) ids.push_back(finding.id);
     return ids;
   }
 
-  Config config;
-  Registry registry{config};
-  Core core{config, registry, *this};
-  Now now{{}, 1'800'000'000};
-  Subnet subnet = testing::dumbbell(4);
-  std::uint64_t serial = 0;
-  apply::SyncReport report;
+  [[nodiscard]] PortId port(std::string_view name) const { return testing::port_of(subnet.fabric, name); }
+  [[nodiscard]] PortKey key(std::string_view name) const { return key_of(subnet.fabric, port(name)); }
+  [[nodiscard]] testing::FakeNode& node(std::string_view name) { return devices.node_of(port(name)); }
+  // Since `devices.seen` was last cleared.
+  [[nodiscard]] std::size_t mads_to(std::string_view name) const {
+    return std::ranges::count(devices.seen, subnet.fabric.lid_of(port(name)), &testing::SeenMad::lid);
+  }
 
-  std::optional<Job> job;
-  std::vector<SyncJob> syncs;
+  Subnet subnet;
+  testing::FakeDevices devices{subnet.fabric};
+  TestDisk disk;
+  lab::VirtualDaemon daemon;
+
+  // What the core has asked for.
+  std::vector<runner::ProbeJob> probes;
+  std::vector<runner::SyncJob> syncs;
   std::optional<wire::Collect> collect;
   std::vector<wire::Tables> tables;
   int cancels = 0;
+  int plugins_dropped = 0;
+
+ private:
+  void note(const reconcile::Effect& effect) {
+    if (const auto* job = std::get_if<runner::Job>(&effect)) {
+      if (const auto* probe = std::get_if<runner::ProbeJob>(job)) probes.push_back(*probe);
+      syncing_ = std::holds_alternative<runner::SyncJob>(*job);
+      if (syncing_) syncs.push_back(std::get<runner::SyncJob>(*job));
+    }
+    if (const auto* orders = std::get_if<wire::Collect>(&effect)) collect = *orders;
+    if (const auto* sent = std::get_if<std::shared_ptr<const wire::Tables>>(&effect))
+      tables.push_back(**sent);
+    if (std::holds_alternative<reconcile::CancelJob>(effect)) ++cancels;
+    if (std::holds_alternative<reconcile::DropPlugin>(effect)) ++plugins_dropped;
+  }
+
+  bool syncing_ = false;
 };
 
 class Service : public ::testing::Test {

@@ -30,7 +30,7 @@ PortId FabricBuilder::link(NodeId a, NodeId b, LinkType link) {
 
 Subnet FabricBuilder::subnet(int lanes, bool cc) const {
   const PortCapabilities offered{static_cast<std::uint8_t>(lanes), 8, 8, true, cc, 128};
-  return {fabric, balanced_shortest_paths(fabric), {}, Capabilities(fabric.ports().size(), offered)};
+  return {fabric, balanced_shortest_paths(fabric), {}, {Capabilities(fabric.ports().size(), offered)}};
 }
 
 PortId FabricBuilder::free_port(NodeId node) const {

@@ -1,7 +1,6 @@
 #include "wire/messages.hpp"
 
 #include <gmock/gmock.h>
-#include <sys/socket.h>
 
 #include <array>
 #include <random>
@@ -109,26 +108,6 @@ TEST(Messages, DamageGivesAnErrorOrAConsistentMessage) {
     }
   }
   EXPECT_GT(refused, 3000);
-}
-
-TEST(Connection, YieldsAFrameOnlyWhenItIsWholeAndWithinTheLimit) {
-  std::array<int, 2> ends{};
-  ASSERT_EQ(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends.data()), 0);
-  Connection sender{UniqueFd(ends[0])};
-  Connection receiver{UniqueFd(ends[1])};
-  const auto deliver = [&](const std::string& bytes) {
-    sender.queue(bytes);
-    return sender.flush() && receiver.receive();
-  };
-  const std::string frame = encode(sample_tables());
-  ASSERT_TRUE(deliver(frame.substr(0, 20)));
-  EXPECT_FALSE(take_message(receiver, frame.size()).value());
-  EXPECT_THAT(take_message(receiver, frame.size() - 1).error().what, HasSubstr("over the limit"));
-  ASSERT_TRUE(deliver(frame.substr(20) + frame));
-  EXPECT_TRUE(take_message(receiver, frame.size()).value());
-  EXPECT_TRUE(take_message(receiver, frame.size()).value());
-  EXPECT_TRUE(receiver.received().empty());
-  EXPECT_EQ(receiver.peer()->uid, geteuid());
 }
 
 }  // namespace

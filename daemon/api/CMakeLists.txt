@@ -1,0 +1,1 @@
+ibshare_library(api PUBLIC ibshare_insight PRIVATE prometheus-cpp::core)

@@ -1,0 +1,1 @@
+ibshare_library(intent PUBLIC ibshare_plan ibshare_apply ibshare_wire)

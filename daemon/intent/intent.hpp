@@ -1,0 +1,111 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "base/log.hpp"
+#include "fabric/finding.hpp"
+#include "plan/deployment.hpp"
+
+// What operators have asked for, and how they ask for more. Plain values.
+namespace ibshare::intent {
+
+// Numbers the changes, of policy and of tenants alike. It only grows, also across restarts.
+using Revision = std::uint64_t;
+
+// A policy as the operator wrote it.
+struct PolicySource {
+  std::string file;
+  std::string text;
+  bool operator==(const PolicySource&) const = default;
+};
+
+// One accepted policy.
+struct Generation {
+  std::uint64_t number = 0;  // from 1
+  Revision revision = 0;
+  std::int64_t created = 0;  // Unix time
+  std::string cause;         // "apply", "rollback to 3", ...
+  std::string user;
+  PolicySource policy;
+  bool managing = true;     // false after a restore
+  std::string file_digest;  // of the daemon's own policy file when it was last read, accepted or not
+  plan::SlAssignment sls;   // of the policy's tenants
+  bool operator==(const Generation&) const = default;
+};
+
+// A tenant made by `ibshare tenant add`. It outlives changes of policy.
+struct AddedTenant {
+  std::string name;  // without its parent's
+  std::string parent;
+  std::vector<std::string> members;
+  std::map<std::string, std::string> keys;  // weight, min and so on, as a policy would have them
+  std::optional<std::int64_t> expires;      // Unix time
+  std::optional<Sl> sl;                     // as assigned
+
+  [[nodiscard]] std::string full_name() const { return parent.empty() ? name : parent + "/" + name; }
+  bool operator==(const AddedTenant&) const = default;
+};
+
+// The stored generations by number, without their policies' text.
+using History = std::map<std::uint64_t, std::shared_ptr<const Generation>>;
+
+struct Intent {
+  Revision revision = 0;
+  Generation generation;  // number 0 until a policy has been accepted
+  std::vector<AddedTenant> added;
+  History history;
+  // With the added tenants. Before any is accepted, the policy file's.
+  std::shared_ptr<const policy::Policy> policy = std::make_shared<const policy::Policy>();
+  std::shared_ptr<const Deployment> deployment;  // of that policy; null without a subnet
+  Findings findings;
+
+  [[nodiscard]] plan::SlAssignment sls() const;
+};
+
+// Only what every order does first: follow the subnet, expire tenants, and store what is not yet stored.
+struct Upkeep {};
+// The policy file becomes the policy, once there is a subnet and if it is admitted.
+struct Reload {};
+struct Apply {
+  PolicySource policy;
+  bool dry_run = false;
+};
+struct Rollback {
+  std::optional<std::uint64_t> generation;  // else the one before the current
+};
+struct Restore {};
+// With the tenants added inside it.
+struct Remove {
+  std::string tenant;
+};
+// Adding the same tenant again only renews its expiry.
+using Change = std::variant<Upkeep, Reload, Apply, Rollback, Restore, AddedTenant, Remove>;
+
+// Of the subnet manager beside this daemon.
+enum class Role : std::uint8_t { away, standby, master };
+
+struct Order {
+  Change change;
+  std::string user;
+  Now now;
+  Role role = Role::away;
+  std::shared_ptr<const Subnet> site;  // null until the master's subnet has been probed
+};
+
+struct Receipt {
+  Result<> result;
+  std::shared_ptr<const Intent> intent;     // afterwards
+  bool in_charge = false;                   // this daemon holds the state directory, or only observes
+  bool changed = false;                     // the order's own change made a revision
+  std::shared_ptr<const Deployment> trial;  // of a dry run
+  std::vector<Error> warnings;
+  std::vector<std::string> touched;  // tenants that came or went
+  std::vector<Log> logs;
+};
+
+}  // namespace ibshare::intent

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <set>
+
+#include "intent/config.hpp"
+#include "intent/store.hpp"
+
+namespace ibshare::intent {
+
+// Carries out orders, one at a time and on any thread. A change is planned, admitted and stored before it
+// takes effect, so one that fails changes nothing.
+class Registry {
+ public:
+  // Both must outlive it.
+  Registry(const Config& config, Disk& disk) : config_(config), disk_(disk), store_(disk, config.state_dir) {}
+
+  // The stored generation holds, unless the policy file differs from the one last read from that path.
+  // Fails if there is neither.
+  Result<Receipt> open();
+  // Every change but Remove needs a site.
+  Receipt run(const Order& order);
+
+ private:
+  using Planned = std::shared_ptr<const Deployment>;
+  struct Pending {
+    PolicySource source;
+    std::string cause;
+  };
+
+  // registry.cpp: the state directory, the policy file and the subnet
+  [[nodiscard]] bool in_charge() const { return config_.observe || lock_; }
+  Result<> load();
+  Result<> take_over();
+  Result<> read_file(const std::string& cause);
+  void settle();
+  void try_pending();
+  void expire();
+  [[nodiscard]] Result<Planned> deploy(policy::Policy policy, const plan::SlAssignment& sls) const;
+  [[nodiscard]] Result<Planned> try_policy(const PolicySource& source, const plan::SlAssignment& sls,
+                                           bool admit = true) const;
+  void use(Planned deployment);
+  Result<> store(const Generation& generation);
+  Result<> store(const std::vector<AddedTenant>& added, Revision revision);
+  void save();
+  Receipt conclude();
+
+  // changes.cpp
+  static Result<> carry_out(Upkeep /*nothing*/) { return {}; }
+  Result<> carry_out(Reload reload);
+  Result<> carry_out(const Apply& apply);
+  Result<> carry_out(const Rollback& rollback);
+  Result<> carry_out(Restore restore);
+  Result<> carry_out(const AddedTenant& tenant);
+  Result<> carry_out(const Remove& remove);
+  Result<> remove(std::set<std::string> names);
+  [[nodiscard]] bool in_force(const PolicySource& source);
+  Result<> commit(Generation next, Planned deployment);
+  Result<> commit(std::vector<AddedTenant> added, Planned deployment);
+
+  const Config& config_;
+  Disk& disk_;
+  Store store_;
+  Disk::Lock lock_;
+  Intent intent_;
+  std::uint64_t last_number_ = 0;
+  std::optional<Pending> pending_;  // the policy file, waiting for a subnet that it fits
+  std::string file_digest_;
+  std::shared_ptr<const Subnet> site_;
+  TimePoint next_settling_{};
+  bool generation_unsaved_ = false;
+  bool tenants_unsaved_ = false;
+
+  // Of the order under way.
+  std::string user_;
+  Now now_;
+  Receipt receipt_;
+
+  std::vector<Error> damage_;
+  std::optional<Error> lock_error_;
+  std::optional<Error> file_error_;
+  std::optional<Error> plan_error_;
+  std::optional<Error> store_error_;
+};
+
+}  // namespace ibshare::intent

@@ -1,0 +1,1 @@
+ibshare_library(reconcile PUBLIC ibshare_runner ibshare_control)

@@ -1,0 +1,109 @@
+#include "reconcile/preflight.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "fabric/names.hpp"
+
+namespace ibshare::reconcile {
+namespace {
+
+Finding blocker(std::string id, std::string what, std::string remedy, Stage stage = Stage::manager) {
+  return {stage, Severity::error, std::move(id), std::move(what), std::move(remedy), {}, {}, true};
+}
+
+bool all_pinned(const policy::Policy& policy) {
+  return std::all_of(policy.tenants.begin() + 1, policy.tenants.end(),
+                     [](const policy::Tenant& tenant) { return tenant.sl.has_value(); });
+}
+
+}  // namespace
+
+Findings check_manager(const wire::Manager& manager, const Config& config) {
+  if (!config.plugin) {
+    return {{Stage::manager, Severity::note, "manager-unchecked",
+             "without the plugin, the subnet manager's options cannot be checked",
+             "see that QoS is on, its congestion control is off, and its routing does not choose lanes"}};
+  }
+  Findings found;
+  if (!manager.qos) {
+    found.push_back(
+        blocker("qos-off", "OpenSM runs with 'qos FALSE'", "set 'qos TRUE' in opensm.conf and restart it"));
+  }
+  if (manager.congestion_control) {
+    found.push_back(
+        blocker("manager-sets-cc",
+                "OpenSM runs with 'congestion_control TRUE' and would overwrite the tenants' settings",
+                "set 'congestion_control FALSE' in opensm.conf and restart it", Stage::cc));
+  }
+  if (manager.engine_owns_lanes) {
+    found.push_back(blocker(
+        "engine-owns-lanes",
+        fmt::format(
+            "the routing engine {} chooses SLs or lanes, and remapping them could deadlock the fabric",
+            manager.routing_engine),
+        "set routing_engine to ftree, updn, dnup or minhop"));
+  }
+  if (!manager.collector_error.empty()) {
+    found.push_back({Stage::counters, Severity::error, "no-counters",
+                     "the plugin cannot read counters: " + manager.collector_error});
+  }
+  if (!manager.cache_error.empty()) {
+    found.push_back({Stage::manager, Severity::warning, "plugin-cache",
+                     "the plugin cannot keep its copy of the tables: " + manager.cache_error});
+  }
+  return found;
+}
+
+Findings check_deployment(const Deployment& deployment, const wire::Manager& manager, const Config& config) {
+  Findings found;
+  const Survey& survey = deployment.site->survey;
+  if (!survey.unanswered.empty()) {
+    found.push_back({Stage::capabilities, Severity::error, "ports-unanswered",
+                     "no answer from " + some_ports(deployment.subnet.fabric, survey.unanswered),
+                     "check those devices, and the key files if the subnet has an M_Key"});
+  }
+  if (!deployment.plan.overbooked.empty()) {
+    const plan::Overbooking& worst = deployment.plan.overbooked.front();
+    found.push_back(
+        {Stage::guarantees, Severity::error, "overbooked",
+         fmt::format("guarantees no longer fit and have shrunk in proportion; the worst link is {}, "
+                     "with {:.4g} Gb/s promised of {:.4g}",
+                     deployment.subnet.fabric.name(worst.port), worst.promised, worst.capacity),
+         "repair the failed links, or lower the guarantees"});
+  }
+  const bool has_standby = !manager.other_managers.empty() || survey.managers.size() > 1;
+  if (has_standby && !config.observe && !config.shared_state && !all_pinned(deployment.policy)) {
+    found.push_back(
+        {Stage::manager, Severity::warning, "failover-moves-sls",
+         "there is a standby subnet manager, and the daemon beside it could give tenants other SLs",
+         "put the state directory on shared storage and set 'shared_state: true', or pin every 'sl'"});
+  }
+  return found;
+}
+
+Findings check_sync(const apply::SyncReport& report, const Fabric& fabric, const Config& config) {
+  Findings found;
+  if (report.error)
+    found.push_back(finding(Stage::tables, Severity::error, "originals-not-saved", *report.error));
+  if (!report.in_sync()) {
+    const auto name = [&](const apply::Unconfirmed& each) { return fabric.name(each.port); };
+    found.push_back({Stage::tables, Severity::error, "ports-unconfirmed",
+                     fmt::format("not confirmed by {} ({})", name_a_few(std::span(report.unconfirmed), name),
+                                 to_string(report.unconfirmed.front().why)),
+                     "ibshared keeps trying; check those devices, and the key files if the subnet has keys"});
+  }
+  if (!report.stranded.empty()) {
+    found.push_back(
+        {Stage::cc, Severity::warning, "cc-left-behind",
+         "earlier congestion control settings, which may throttle, are still on " +
+             some_ports(fabric, report.stranded),
+         config.cc
+             ? "they no longer offer it; check their firmware and the CC_Key, and restart ibshared"
+             : "to remove them, run 'ibshare restore' with '--cc auto', and then go back to '--cc off'"});
+  }
+  return found;
+}
+
+}  // namespace ibshare::reconcile

@@ -1,0 +1,1 @@
+ibshare_library(runner PUBLIC ibshare_intent ibshare_discover ibshare_collect)
