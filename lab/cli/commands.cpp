@@ -41,16 +41,16 @@ Result<Scenario> ScenarioFlags::load() const {
   return std::move(scenario);
 }
 
-int refuse(const Error& error) {
+int give_up(const Error& error) {
   fmt::print(stderr, "{}\n", error.text());
   return exit_bad_input;
 }
 
 int run_command(const ScenarioFlags& flags, Control control, bool json) {
   const Result<Scenario> scenario = flags.load();
-  if (!scenario) return refuse(scenario.error());
+  if (!scenario) return give_up(scenario.error());
   const Result<Outcome> outcome = run_with_progress(*scenario, control, "simulating");
-  if (!outcome) return refuse(outcome.error());
+  if (!outcome) return give_up(outcome.error());
   print_warnings(*outcome);
   fmt::print("{}", json ? run_json(*scenario, *outcome) : run_text(*scenario, *outcome));
   return outcome->passed() ? 0 : exit_no;
@@ -59,28 +59,32 @@ int run_command(const ScenarioFlags& flags, Control control, bool json) {
 int compare_command(const ScenarioFlags& flags, const std::vector<std::string>& only, const std::string& svg,
                     bool json) {
   Result<Scenario> scenario = flags.load();
-  if (!scenario) return refuse(scenario.error());
+  if (!scenario) return give_up(scenario.error());
   std::vector<Contender> contenders;
   for (const Scheme& scheme : schemes) {
     const bool possible = scenario->policy || scheme.control == Control::none;
     if (only.empty() ? !possible : std::ranges::count(only, scheme.name) == 0) continue;
     scenario->hardware.switches = scheme.switches;
     Result<Outcome> outcome = run_with_progress(*scenario, scheme.control, scheme.name);
-    if (!outcome) return refuse(outcome.error());
+    if (!outcome) return give_up(outcome.error());
     if (contenders.empty()) print_warnings(*outcome);
     contenders.push_back({scheme, std::move(*outcome)});
   }
   fmt::print("{}", json ? compare_json(*scenario, contenders) : compare_text(*scenario, contenders));
   if (svg.empty()) return 0;
   const Result<> written = formats::write_file_atomically(svg, compare_svg(*scenario, contenders));
-  return written ? 0 : refuse(written.error());
+  return written ? 0 : give_up(written.error());
 }
 
 int up_command(const ScenarioFlags& flags, const std::string& folder, bool bare, int duty_percent) {
-  const Result<> outcome = flags.load().and_then([&](const Scenario& scenario) {
+  const Result<> outcome = flags.load().and_then([&](const Scenario& scenario) -> Result<> {
+    if (!scenario.events.empty()) {
+      return fail(scenario.events.front().where, "a live lab plays no events",
+                  "remove them, and make the changes with ibshare and the lab's control fifo");
+    }
     return run_live(scenario, {.folder = folder, .bare = bare, .duty = duty_percent / 100.0});
   });
-  return outcome ? 0 : refuse(outcome.error());
+  return outcome ? 0 : give_up(outcome.error());
 }
 
 }  // namespace ibshare::lab

@@ -26,6 +26,14 @@ Json outcome_json(const Scenario& scenario, const Outcome& outcome) {
                              {"gbps", rounded(verdict.measured)},
                              {"passed", verdict.passed}});
   }
+  Json& events = out["events"] = Json::array();
+  for (std::size_t i = 0; i < outcome.events.size(); ++i) {
+    const auto& [fate, why] = outcome.events[i];
+    events.push_back({{"at_s", seconds(scenario.events[i].at)},
+                      {"event", scenario.events[i].label},
+                      {"result", to_string(fate)},
+                      {"why", why.empty() ? Json() : Json(why)}});
+  }
   out["passed"] = outcome.passed();
   Json& mads = out["mads"] = {{"gets", Json::array()}, {"sets", Json::array()}};
   for (const MadCounts& counts : outcome.mads) {

@@ -35,6 +35,11 @@ std::string series_text(const Scenario& scenario, const Outcome& outcome) {
 
 std::string run_text(const Scenario& scenario, const Outcome& outcome) {
   std::string out = "Simulated Gb/s, headers included\n" + series_text(scenario, outcome);
+  if (!outcome.events.empty()) out += '\n';
+  for (std::size_t i = 0; i < outcome.events.size(); ++i) {
+    out += fmt::format("{:>10}  {}: {}\n", formats::format_duration(scenario.events[i].at),
+                       printable(scenario.events[i].label), to_string(outcome.events[i].fate));
+  }
   if (!outcome.verdicts.empty()) out += '\n';
   for (const Verdict& verdict : outcome.verdicts) {
     const Expectation& expected = verdict.expected;

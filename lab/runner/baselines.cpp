@@ -1,5 +1,6 @@
 #include "lab/runner/baselines.hpp"
 
+#include "intent/compose.hpp"
 #include "plan/link_plan.hpp"
 
 namespace ibshare::lab {
@@ -30,27 +31,25 @@ LaneTables fitted(LaneTables tables, const PortCapabilities& port) {
 
 }  // namespace
 
-Reservation::Reservation(const Scenario& scenario, const Deployment& model, Engine& engine)
-    : engine_(engine) {
+void Reservation::add(const FlowGroup& group) {
+  for (const Flow& flow : scenario_.expand(group, scenario_.unmanaged_sl(group)))
+    flows_.push_back({flow, engine_.add_flow(flow), group.tenant});
+}
+
+void Reservation::reserve(const Deployment& model) {
   const Fabric& fabric = model.subnet.fabric;
-  const auto tenant_of = [&](const FlowGroup& group) {
-    return scenario.find_tenant(group.tenant).value_or(policy::default_tenant);
-  };
-  const bool default_sends = std::ranges::count(scenario.flows, policy::default_tenant, tenant_of) > 0;
+  const bool default_sends = std::ranges::count(scenario_.flows, "default", &FlowGroup::tenant) > 0;
   std::map<std::pair<PortId, TenantId>, std::size_t> share_index;
-  for (const FlowGroup& group : scenario.flows) {
-    const TenantId tenant = tenant_of(group);
-    for (const Flow& flow : scenario.expand(group, scenario.unmanaged_sl(group))) {
-      plan::Sender sender{.demand = flow.rate > 0 ? flow.rate : fabric[flow.from].link.gbps()};
-      for (const PortId port : trace(fabric, model.subnet.routes, flow.from, fabric[flow.to].lid)) {
-        const auto [entry, fresh] = share_index.try_emplace({port, tenant}, shares_.size());
-        if (fresh) {
-          shares_.push_back(
-              {reserved_share(model, port, tenant, default_sends), [](TenantId) { return 0.0; }});
-        }
-        sender.uses.push_back({entry->second});
-      }
-      flows_.push_back({flow, engine.add_flow(flow), std::move(sender)});
+  shares_.clear();
+  for (Paced& paced : flows_) {
+    const Flow& flow = paced.flow;
+    const TenantId tenant = intent::find_tenant(model.policy, paced.tenant).value_or(policy::default_tenant);
+    paced.sender = {.demand = flow.rate > 0 ? flow.rate : fabric[flow.from].link.gbps()};
+    for (const PortId port : trace(fabric, model.subnet.routes, flow.from, fabric[flow.to].lid)) {
+      const auto [entry, fresh] = share_index.try_emplace({port, tenant}, shares_.size());
+      if (fresh)
+        shares_.push_back({reserved_share(model, port, tenant, default_sends), [](TenantId) { return 0.0; }});
+      paced.sender.uses.push_back({entry->second});
     }
   }
 }

@@ -2,7 +2,6 @@
 
 #include <map>
 
-#include "control/controller.hpp"
 #include "lab/engine/engine.hpp"
 #include "lab/runner/scenario.hpp"
 #include "plan/allocation.hpp"
@@ -14,9 +13,12 @@ namespace ibshare::lab {
 // perfectly, and divide their tenant's share the moment one of them starts or stops.
 class Reservation {
  public:
-  // Adds the scenario's flows to the engine.
-  Reservation(const Scenario& scenario, const Deployment& model, Engine& engine);
+  Reservation(const Scenario& scenario, Engine& engine) : scenario_(scenario), engine_(engine) {}
 
+  // Adds the flows to the engine. Follow it with reserve().
+  void add(const FlowGroup& group);
+  // Sets the shares aside anew.
+  void reserve(const Deployment& model);
   // Sets every flow's rate for the engine's present time, and returns when to do so again.
   Picos pace();
 
@@ -24,9 +26,11 @@ class Reservation {
   struct Paced {
     Flow flow;
     FlowHandle handle;
+    std::string tenant;
     plan::Sender sender;
   };
 
+  const Scenario& scenario_;
   Engine& engine_;
   std::vector<plan::SharedLink> shares_;  // one for each tenant on each link that it uses
   std::vector<Paced> flows_;

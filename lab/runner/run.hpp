@@ -2,10 +2,10 @@
 
 #include <functional>
 
-#include "control/controller.hpp"
 #include "lab/agents/mad_counts.hpp"
 #include "lab/engine/engine.hpp"
 #include "lab/runner/scenario.hpp"
+#include "reconcile/status.hpp"
 
 namespace ibshare::lab {
 
@@ -14,12 +14,10 @@ std::string_view to_string(Control control);
 
 // One turn of IBShare's loop, after its writes.
 struct Step {
-  Duration at{};  // when its sweep began
-  std::shared_ptr<const Deployment> deployment;
-  const Sweep& sweep;
-  const control::Controller& controller;  // report(), settings() and watch_list()
-  const MadCounts& mads;                  // of this sweep and these writes
-  Engine& engine;                         // the truth, which the controller never sees
+  Duration at{};          // when its sweep began
+  const Status& status;   // what the daemon would answer queries from
+  const MadCounts& mads;  // of this sweep and these writes
+  Engine& engine;         // the truth, which the daemon never sees
 };
 
 struct RunOptions {
@@ -41,11 +39,21 @@ struct Verdict {
   bool passed = false;  // to two decimals, since a window's edges cut through packets
 };
 
+// An event is ignored where it has nothing to act on, as a change of tenants on an unmanaged fabric.
+enum class Fate : std::uint8_t { done, refused, ignored };
+std::string_view to_string(Fate fate);
+
+struct EventOutcome {
+  Fate fate = Fate::done;
+  std::string why;  // it was refused
+};
+
 struct Outcome {
-  std::vector<Series> series;     // in the order of Scenario::names()
-  std::vector<Verdict> verdicts;  // in the order of Scenario::expect
-  MadCounts setup_mads;           // before time 0
-  std::vector<MadCounts> mads;    // of each step; a slow sweep makes the loop skip some
+  std::vector<Series> series;        // in the order of Scenario::names()
+  std::vector<Verdict> verdicts;     // in the order of Scenario::expect
+  std::vector<EventOutcome> events;  // in the order of Scenario::events
+  MadCounts setup_mads;              // before time 0
+  std::vector<MadCounts> mads;       // of each step; a slow sweep makes the loop skip some
   std::vector<Error> warnings;
   Totals totals;
   int peak_buffer_bytes = 0;

@@ -28,8 +28,8 @@ double queue_pair_weight(const Scenario& scenario, const FlowGroup& group) {
   double all = 0;
   double own = 0;
   for (const FlowGroup& other : scenario.flows) {
-    const std::optional<TenantId> tenant = scenario.find_tenant(other.tenant);
-    weights[other.tenant] = tenant ? scenario.policy->tenants[*tenant].weight : 1;
+    const policy::Tenant* tenant = scenario.tenant_named(other.tenant);
+    weights[other.tenant] = tenant != nullptr ? tenant->weight : 1;
     const auto count = static_cast<double>(other.pairs.size() * other.qps);
     const bool beside = other.start < group.stop.value_or(Duration::max()) &&
                         group.start < other.stop.value_or(Duration::max());
@@ -59,9 +59,15 @@ std::optional<TenantId> Scenario::find_tenant(std::string_view name) const {
   return std::nullopt;
 }
 
+const policy::Tenant* Scenario::tenant_named(const std::string& name) const {
+  if (const std::optional<TenantId> id = find_tenant(name)) return &policy->tenants[*id];
+  const auto later = later_tenants.find(name);
+  return later == later_tenants.end() ? nullptr : &later->second;
+}
+
 Sl Scenario::unmanaged_sl(const FlowGroup& group) const {
-  const std::optional<TenantId> tenant = find_tenant(group.tenant);
-  return group.sl.value_or(tenant ? policy->tenants[*tenant].sl.value_or(Sl{0}) : Sl{0});
+  const policy::Tenant* tenant = tenant_named(group.tenant);
+  return group.sl.value_or(tenant != nullptr ? tenant->sl.value_or(Sl{0}) : Sl{0});
 }
 
 std::vector<Flow> Scenario::expand(const FlowGroup& group, Sl sl) const {

@@ -7,6 +7,7 @@
 
 #include "base/result.hpp"
 #include "fabric/routes.hpp"
+#include "intent/intent.hpp"
 #include "lab/agents/firmware.hpp"
 #include "lab/engine/hardware.hpp"
 #include "policy/policy.hpp"
@@ -42,6 +43,19 @@ struct Expectation {
   Gbps most = 0;
 };
 
+struct Unlink {
+  PortId port{};
+};
+struct Restart {};
+
+// One entry of a scenario's `events`.
+struct Cue {
+  Duration at{};
+  Location where;
+  std::string label;  // "add_tenant job1"
+  std::variant<intent::Change, Unlink, Restart> action;
+};
+
 struct Scenario {
   std::string file;  // for messages
   Fabric fabric;     // every switch and linked end port has a LID
@@ -54,12 +68,18 @@ struct Scenario {
   std::uint64_t seed = 1;
   std::optional<policy::Policy> policy;
   std::string policy_text;  // as a file of its own, for a live lab's daemon
+  intent::PolicySource
+      policy_source;        // what `run` gives the daemon: the same, on the lines where it was written
+  std::vector<Cue> events;  // in order of time
+  std::map<std::string, policy::Tenant> later_tenants;  // as the events first name them
   std::vector<FlowGroup> flows;
   std::vector<Expectation> expect;
 
   // Of the flows, each once, in order of first use.
   [[nodiscard]] std::vector<std::string> names() const;
   [[nodiscard]] std::optional<TenantId> find_tenant(std::string_view name) const;
+  // Of the policy or of an event; else null.
+  [[nodiscard]] const policy::Tenant* tenant_named(const std::string& name) const;
   // What a flow sends on when no controller has assigned SLs: its own, its tenant's pin, or SL0.
   [[nodiscard]] Sl unmanaged_sl(const FlowGroup& group) const;
   // A group as the engine takes it, one flow a pair, metered under the index of its name.

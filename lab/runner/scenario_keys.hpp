@@ -26,6 +26,16 @@ Result<Gbps> parse_flow_rate(std::string_view text);
 // Host ports, named as a policy's members are, in the order written.
 Result<std::vector<PortId>> read_hosts(const formats::YamlNode& node, const policy::HostIndex& hosts);
 
+struct GivenPolicy {
+  formats::YamlNode root;
+  policy::Policy policy;
+  intent::PolicySource source;
+};
+// Written in place, or as a path from that folder.
+Result<GivenPolicy> read_given_policy(const formats::YamlNode& node, const std::filesystem::path& folder);
+
+// After the fabric, the clock and the policy.
+Result<> read_events(const formats::YamlNode& list, const std::filesystem::path& folder, Scenario& scenario);
 Result<> read_hardware(const formats::YamlNode& node, const policy::HostIndex& hosts, Scenario& scenario);
 Result<> read_faults(const formats::YamlNode& node, Scenario& scenario);
 

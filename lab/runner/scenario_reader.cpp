@@ -4,7 +4,6 @@
 
 #include "formats/topology_file.hpp"
 #include "lab/runner/scenario_keys.hpp"
-#include "policy/reader.hpp"
 
 namespace ibshare::lab {
 namespace {
@@ -64,9 +63,9 @@ Result<FlowGroup> read_flow(const YamlNode& node, const policy::HostIndex& hosts
   const auto as_text = [](std::string_view text) { return Result<std::string>(std::string(text)); };
   FlowGroup group{.tenant = "default"};
   IBSHARE_CHECK(read_key(node, "tenant", group.tenant, as_text));
-  if (scenario.policy && !scenario.find_tenant(group.tenant)) {
+  if (scenario.policy && scenario.tenant_named(group.tenant) == nullptr) {
     return node.find("tenant")->error("the policy has no tenant " + formats::quote(group.tenant),
-                                      "name one of its tenants");
+                                      "name one of its tenants, or one that an event adds");
   }
   group.name = group.tenant;
   IBSHARE_CHECK(read_key(node, "name", group.name, as_text));
@@ -183,16 +182,16 @@ std::string yaml_text(const YamlNode& node, const std::string& indent) {
 }
 
 Result<> read_tenants(const YamlNode& node, const std::filesystem::path& folder, Scenario& scenario) {
-  IBSHARE_TRY(root, node.is_scalar() ? formats::read_yaml(folder / *node.text()) : node);
-  IBSHARE_TRY(read, policy::policy_from_yaml(root));
-  scenario.policy = std::move(read);
-  scenario.policy_text = "# A copy of the scenario's policy." + yaml_text(root, "") + "\n";
+  IBSHARE_TRY(read, read_given_policy(node, folder));
+  scenario.policy = std::move(read.policy);
+  scenario.policy_source = std::move(read.source);
+  scenario.policy_text = "# A copy of the scenario's policy." + yaml_text(read.root, "") + "\n";
   return {};
 }
 
 Result<Scenario> scenario_from_yaml(const YamlNode& root, const std::filesystem::path& path) {
-  IBSHARE_CHECK(root.allow_keys(
-      {"topology", "hardware", "faults", "period", "duration", "seed", "policy", "flows", "expect"}));
+  IBSHARE_CHECK(root.allow_keys({"topology", "hardware", "faults", "period", "duration", "seed", "policy",
+                                 "events", "flows", "expect"}));
   Scenario scenario{.file = path.string()};
   IBSHARE_CHECK(read_fabric(root, path.parent_path(), scenario));
   IBSHARE_CHECK(read_clock(root, scenario));
@@ -201,6 +200,7 @@ Result<Scenario> scenario_from_yaml(const YamlNode& root, const std::filesystem:
   if (const auto node = root.find("hardware")) IBSHARE_CHECK(read_hardware(*node, hosts, scenario));
   if (const auto node = root.find("faults")) IBSHARE_CHECK(read_faults(*node, scenario));
   if (const auto node = root.find("policy")) IBSHARE_CHECK(read_tenants(*node, path.parent_path(), scenario));
+  if (const auto node = root.find("events")) IBSHARE_CHECK(read_events(*node, path.parent_path(), scenario));
   IBSHARE_CHECK(read_flows(root, hosts, scenario));
   if (const auto node = root.find("expect")) {
     for (const YamlNode& item : node->items()) IBSHARE_CHECK(read_expectation(item, scenario));

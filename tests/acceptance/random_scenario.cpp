@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "lab/engine/random.hpp"
 #include "routing/fat_tree.hpp"
@@ -33,6 +34,7 @@ class Generator {
     } else {
       cable_two_switches();
     }
+    scenario_.policy_source = {scenario_.file, policy_text()};
     return std::move(scenario_);
   }
 
@@ -52,6 +54,16 @@ class Generator {
                                                  : 0});
       senders_.push_back(pick(1, 8));
     }
+  }
+
+  [[nodiscard]] std::string policy_text() const {
+    std::string text = "tenants:\n";
+    for (const policy::Tenant& tenant : scenario_.policy->tenants | std::views::drop(1)) {
+      text += fmt::format("  {}:\n    weight: {}\n    members:\n", tenant.name, tenant.weight);
+      for (const policy::Member& member : tenant.members) text += fmt::format("      - {}\n", member.text);
+      if (tenant.min_share > 0) text += fmt::format("    min: {:.0f}%\n", tenant.min_share * 100);
+    }
+    return text;
   }
 
   void add_sender(std::size_t index, PortId from, const std::vector<PortId>& to) {

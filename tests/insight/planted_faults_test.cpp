@@ -25,7 +25,7 @@ void after_running(const std::string& yaml, const std::function<void(const Statu
   bool looked = false;
   const auto observer = [&](const lab::Step& step) {
     if (step.at < scenario->duration) return;
-    look({step.deployment, step.controller.settings(), step.controller.report()});
+    look(step.status);
     looked = true;
   };
   ASSERT_TRUE(lab::run_scenario(*scenario, {.observer = observer}));

@@ -83,6 +83,43 @@ faults: {mad_loss: 5%, latency: 10us, dead: sw-r, stuck_wait: l02/1, clear_count
   EXPECT_THAT(final_rates(scenario, Control::ibshare), near({25, 75}, 0.5));
 }
 
+// Of each name, in the last period.
+std::vector<Gbps> after_events(const std::string& events, Control control = Control::ibshare,
+                               const std::string& flows = "") {
+  return final_rates(
+      or_throw(dumbbell_scenario(both_busy + flows + "hardware: {cc: false}\nevents: " + events)), control);
+}
+
+TEST(Events, AnAddedTenantGetsItsShareUntilItIsRemoved) {
+  const std::string add = "{at: 2ms, add_tenant: {name: c, members: [l04, r04], weight: 4}}";
+  const std::string flow = "  - {tenant: c, from: l04, to: r04, start: 2ms}\n";
+  for (const Control control : {Control::ibshare, Control::static_table, Control::reservation})
+    EXPECT_THAT(after_events("[" + add + "]", control, flow), near({12.5, 37.5, 50}, 0.5))
+        << to_string(control);
+  EXPECT_THAT(after_events("[" + add + ", {at: 4ms, remove_tenant: c}]", Control::reservation),
+              near({25, 75}, 0.5));
+}
+
+TEST(Events, ANewPolicyHoldsAlsoAfterARestart) {
+  EXPECT_THAT(after_events(R"([{at: 4ms, restart: ibshared},
+    {at: 2ms, apply: {tenants: {a: {members: [l01, r01]}, b: {weight: 4, members: ["l[02-03]", "r[02-03]"]}}}}])"),
+              near({80, 20}, 0.5));
+}
+
+TEST(Events, APulledCableStopsItsFlow) {
+  EXPECT_THAT(after_events("[{at: 2ms, unlink: l01/1}]"), near({100, 0}, 0.5));
+}
+
+TEST(Events, OneThatIsRefusedIsReportedAndTheRunGoesOn) {
+  const Outcome outcome = or_throw(run_scenario(or_throw(dumbbell_scenario(both_busy + R"(events:
+  - {at: 2ms, add_tenant: {name: hog, members: [l04, r04], min: 200 Gb/s}}
+  - {at: 2ms, add_tenant: {name: job, members: [l04, r04]}}
+)"))));
+  EXPECT_EQ(outcome.events.at(0).fate, Fate::refused);
+  EXPECT_THAT(outcome.warnings.at(0).text(), ::testing::HasSubstr("add_tenant hog was refused"));
+  EXPECT_EQ(outcome.events.at(1).fate, Fate::done);
+}
+
 TEST(ScenarioReader, PairsHosts) {
   const Scenario scenario = or_throw(dumbbell_scenario(R"(flows:
   - {from: "l[01-03]", to: "r[04-06]"}
@@ -107,6 +144,10 @@ TEST(ScenarioReader, SaysWhereAndWhatIsWrong) {
       {"hardware: {lane: 4}", "lanes"},
       {"hardware: {without_cc: nobody}", "no node is named"},
       {"faults: {stuck_wait: sw-l/99}", "stuck_wait"},
+      {"events: [{at: 9s, unlink: l01/1}]", "past the end"},
+      {"events: [{at: 1ms}]", "one thing"},
+      {"events: [{at: 1ms, unlink: sw-l/99}]", "99"},
+      {"events: [{at: 1ms, restart: ibshared}]", "no policy"},
       {"period: 0", "period"},
       {"duration: 1ms", "period"},
       {"flows: [{from: l01, to: x01}]", "no host"},
