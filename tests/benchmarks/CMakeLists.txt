@@ -3,7 +3,7 @@ find_package(benchmark REQUIRED)
 
 file(GLOB cases CONFIGURE_DEPENDS *_bench.cpp)
 add_executable(ibshare-benchmarks EXCLUDE_FROM_ALL ${cases})
-target_link_libraries(ibshare-benchmarks PRIVATE ibshare_lab_runner ibshare_routing ibshare_fake_devices benchmark::benchmark_main)
+target_link_libraries(ibshare-benchmarks PRIVATE ibshare_test_support ibshare_lab_runner ibshare_routing ibshare_fake_devices benchmark::benchmark_main)
 
 add_executable(bench-helper EXCLUDE_FROM_ALL helper.cpp)
 target_link_libraries(bench-helper PRIVATE ibshare_discover ibshare_apply ibshare_formats PkgConfig::ibumad)
