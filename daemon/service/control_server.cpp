@@ -72,7 +72,17 @@ void ControlServer::answer(reconcile::Ticket ticket, std::string reply) {
   client->line = std::move(reply);
   client->deadline = std::chrono::steady_clock::now() + patience;
   asio::async_write(client->socket, asio::buffer(client->line),
-                    [this, client](std::error_code, std::size_t) { clients_.erase(client->ticket); });
+                    [this, client](std::error_code, std::size_t) { linger(client); });
+}
+
+// Closing on a client that is still writing, as past the size limit, could cost it the reply.
+void ControlServer::linger(const std::shared_ptr<Client>& client) {
+  shutdown(client->socket.native_handle(), SHUT_WR);
+  client->line.resize(max_query_bytes);
+  client->socket.async_read_some(asio::buffer(client->line),
+                                 [this, client](std::error_code error, std::size_t) {
+                                   error ? void(clients_.erase(client->ticket)) : linger(client);
+                                 });
 }
 
 void ControlServer::drop(reconcile::Ticket ticket) {

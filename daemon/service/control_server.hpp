@@ -36,6 +36,7 @@ class ControlServer {
 
   void serve(Socket socket, const wire::Peer& peer);
   void handle(const std::shared_ptr<Client>& client);
+  void linger(const std::shared_ptr<Client>& client);
   void drop(reconcile::Ticket ticket);
 
   Acceptor acceptor_;
