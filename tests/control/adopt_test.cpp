@@ -124,7 +124,8 @@ TEST_F(Adopt, AnIdleJobComesAndGoesUnnoticed) {
   ASSERT_NE(adapter("l02"), model->plan.settings.adapters[port("l02")]);
   // First in the policy, it moves every other tenant's id.
   const std::string busy = written;
-  for (const std::string& tenants : {idle_job + ", " + busy, busy}) {
+  const std::string with_job = idle_job + ", " + busy;
+  for (const std::string& tenants : {with_job, busy}) {
     change(tenants);
     EXPECT_EQ(tuned(), before);
     EXPECT_EQ(controller->watch_list(), watched);
