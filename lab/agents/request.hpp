@@ -11,6 +11,9 @@
 
 namespace ibshare::lab {
 
+// NVIDIA's attribute of the subnet class.
+inline constexpr std::uint16_t adaptive_routing_info = 0xff20;
+
 // In wire order, as ib_types.h gives its constants.
 using MadStatus = ib_net16_t;
 inline constexpr MadStatus mad_ok = 0;

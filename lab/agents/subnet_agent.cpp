@@ -6,6 +6,7 @@ namespace {
 constexpr std::uint8_t optimized_sl2vl_flag = 0x01;  // shares a byte with LifeTimeValue
 constexpr std::uint32_t all_outputs = 1U << 16;
 constexpr std::uint32_t all_inputs = 1U << 17;
+constexpr std::uint32_t nvidia = 0x0002c9;
 constexpr std::uint32_t low_block = 1;
 constexpr std::uint32_t high_block = 3;
 
@@ -52,6 +53,10 @@ MadStatus SubnetAgent::answer(Request& request) {
   if (attribute == IB_MAD_ATTR_LIN_FWD_TBL && on_switch) return forwarding(request);
   if (attribute == IB_MAD_ATTR_SWITCH_INFO && on_switch) return switch_info(request);
   if (attribute == IB_MAD_ATTR_NODE_INFO && !request.is_set()) return node_info(request);
+  if (attribute == htobe16(adaptive_routing_info) && on_switch && !request.is_set()) {
+    return request.reply(
+        std::array<std::uint8_t, IB_SMP_DATA_SIZE>{0, 0, 0, engine_.hardware().adaptive_routing});
+  }
   return IB_MAD_STATUS_UNSUP_METHOD_ATTR;
 }
 
@@ -107,16 +112,16 @@ MadStatus SubnetAgent::node_info(Request& request) const {
   const int type = node.is_switch()                 ? IB_NODE_TYPE_SWITCH
                    : node.type == NodeType::adapter ? IB_NODE_TYPE_CA
                                                     : IB_NODE_TYPE_ROUTER;
-  return request.reply(
-      ib_node_info_t{.base_version = 1,
-                     .class_version = 1,
-                     .node_type = static_cast<std::uint8_t>(type),
-                     .num_ports = node.port_count,
-                     .sys_guid = htobe64(raw(node.guid)),
-                     .node_guid = htobe64(raw(node.guid)),
-                     .port_guid = htobe64(raw(fabric_[request.port].guid)),
-                     .partition_cap = htobe16(64),
-                     .port_num_vendor_id = htobe32(std::uint32_t{fabric_[request.port].number} << 24)});
+  return request.reply(ib_node_info_t{
+      .base_version = 1,
+      .class_version = 1,
+      .node_type = static_cast<std::uint8_t>(type),
+      .num_ports = node.port_count,
+      .sys_guid = htobe64(raw(node.guid)),
+      .node_guid = htobe64(raw(node.guid)),
+      .port_guid = htobe64(raw(fabric_[request.port].guid)),
+      .partition_cap = htobe16(64),
+      .port_num_vendor_id = htobe32(std::uint32_t{fabric_[request.port].number} << 24 | nvidia)});
 }
 
 MadStatus SubnetAgent::switch_info(Request& request) const {

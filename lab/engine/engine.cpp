@@ -100,11 +100,17 @@ void Engine::set_link(PortId port, bool up) {
     net_->ports[end].up = up;
     nudge(end);
   }
+  if (!net_->paths) return;
+  Fabric working = fabric();
+  for (const PortId each : net_->ports.ids()) {
+    if (working[each].linked() && !net_->ports[each].up) working.disconnect(each);
+  }
+  net_->paths.emplace(working);
 }
 
 void Engine::set_lane_map(PortId out, std::optional<unsigned> input, LaneMap map) {
   PortState& port = net_->ports[out];
-  if (!input) {
+  if (!input || !net_->hardware.sl2vl_by_input) {
     port.lane_map = map;
     port.lane_map_by_input = {};
   } else if (port.lane_map_from(*input) != map) {

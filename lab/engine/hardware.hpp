@@ -32,6 +32,8 @@ struct Hardware {
   ArbiterKind arbiter = ArbiterKind::whole_packet;
   CctKind cct = CctKind::gap;
   SwitchKind switches = SwitchKind::infiniband;
+  bool adaptive_routing = false;  // each packet takes the least loaded shortest path
+  bool sl2vl_by_input = true;     // false: an output keeps one map, the last written
   int buffer_bytes = 128 * 1024;  // for each lane of each input port
   int congested_flow_queues = 4;  // for each input port of an FBICM switch
   Duration link_delay{200};       // cable and forwarding, each hop

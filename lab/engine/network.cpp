@@ -32,6 +32,7 @@ Network::Network(Fabric topology, Routes tables, Hardware silicon, std::uint64_t
   reserve_on_huge_pages(ports, fabric.ports().size());
   ports.resize(fabric.ports().size());
   routes.tables.resize(fabric.nodes().size());
+  if (hardware.adaptive_routing) paths.emplace(fabric);
   for (const PortId id : ports.ids()) {
     const Port& cabled = fabric[id];
     PortState& port = ports[id];

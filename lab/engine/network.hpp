@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "fabric/routes.hpp"
+#include "fabric/shortest_paths.hpp"
 #include "lab/engine/adapter.hpp"
 #include "lab/engine/arbiter.hpp"
 #include "lab/engine/events.hpp"
@@ -132,6 +133,7 @@ struct Network {
   Fabric fabric;
   Routes routes;
   Hardware hardware;
+  std::optional<ShortestPaths> paths;  // under adaptive routing
   Random random;
   Picos now = 0;
   Picos last_signal = 0;

@@ -120,6 +120,21 @@ class Simulation final : public Simulator {
     return raw(packet.destination) < table.size() ? table[raw(packet.destination)] : no_route;
   }
 
+  // By what is queued for the packet's lane here and in the next switch. Chance breaks ties.
+  [[gnu::noinline]] unsigned least_loaded_exit(const PortState& input, const DataPacket& packet) {
+    const NodeId last = net_.ports[net_.ports[net_.qps[packet.qp].flow.to].peer].node;
+    std::tuple<int, std::uint64_t, unsigned> best{1 << 30, 0, exit_number(input, packet)};
+    net_.paths->for_each_step(input.node, last, [&](PortId id) {
+      const PortState& port = net_.ports[id];
+      const int lane = port.lane_map_from(input.number).lane(raw(packet.sl));
+      if (lane >= port.lane_count) return;
+      int load = -port.lanes[lane].credits * block_bytes;
+      if constexpr (requires { model_.queued_bytes(id, lane); }) load += model_.queued_bytes(id, lane);
+      best = std::min(best, {load, net_.random.below(1 << 16), port.number});
+    });
+    return std::get<2>(best);
+  }
+
   // Something has changed that may let the port send.
   [[gnu::always_inline]] void kick(PortId id, PortState& port) {
     if (port.wake_at <= port.free_at) return;
@@ -312,7 +327,7 @@ class Simulation final : public Simulator {
 
   void route(PortId in, PortState& input, PacketId id) {
     const DataPacket& packet = net_.packets[id];
-    const unsigned number = exit_number(input, packet);
+    const unsigned number = net_.paths ? least_loaded_exit(input, packet) : exit_number(input, packet);
     if (number > input.port_count || !input.up) return drop(input, id);
     const PortId out{raw(in) - input.number + number};
     PortState& output = net_.ports[out];

@@ -1,5 +1,7 @@
 #include "lab/live/interposer.hpp"
 
+#include "lab/agents/request.hpp"
+
 #include <iba/ib_types.h>
 
 #include <bit>
@@ -31,7 +33,9 @@ Interposer::Delivery Interposer::from_client(const SimMad& message, TimePoint no
   const ib_smp_t smp = as_smp(message.mad);
   const Delivery onward{.message = message, .to_ibsim = true, .at = now};
   const bool request = smp.method == IB_MAD_METHOD_GET || smp.method == IB_MAD_METHOD_SET;
-  if (is_smp(smp)) {
+  const bool unknown_to_ibsim =
+      smp.mgmt_class == IB_MCLASS_SUBN_LID && smp.attr_id == htobe16(adaptive_routing_info);
+  if (is_smp(smp) && !unknown_to_ibsim) {
     if (request && smp.attr_id == IB_MAD_ATTR_SM_INFO) {
       polls_[transaction_of(smp)] = timed_out(message, now + manager_patience);
       return onward;
@@ -42,7 +46,7 @@ Interposer::Delivery Interposer::from_client(const SimMad& message, TimePoint no
     pending_[transaction_of(smp)] = {*target, message.mad};
     return onward;
   }
-  if (smp.mgmt_class != IB_MCLASS_PERF && smp.mgmt_class != IB_MCLASS_CC) return onward;
+  if (!unknown_to_ibsim && smp.mgmt_class != IB_MCLASS_PERF && smp.mgmt_class != IB_MCLASS_CC) return onward;
 
   const std::optional<PortId> target = target_of(message);
   if (!target || !reachable(destination_of(message), *target) || !agents_.admit(*target, message.mad)) {

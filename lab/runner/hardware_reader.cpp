@@ -85,15 +85,34 @@ Result<> read_firmware(const YamlNode& node, Firmware& firmware) {
 }  // namespace
 
 Result<> read_hardware(const YamlNode& node, const policy::HostIndex& hosts, Scenario& scenario) {
-  IBSHARE_CHECK(node.allow_keys({"lanes", "cc", "arbiter", "cct", "switch", "buffer_kib", "link_delay",
-                                 "becn_delay", "congested_flow_queues", "cc_table_entries", "per_sl_counters",
-                                 "extended_wait", "all_ports_select", "optimized_sl2vl", "m_key", "cc_key",
-                                 "without_cc", "node_lanes", "slow_receivers"}));
+  IBSHARE_CHECK(node.allow_keys({"lanes",
+                                 "cc",
+                                 "arbiter",
+                                 "cct",
+                                 "switch",
+                                 "buffer_kib",
+                                 "link_delay",
+                                 "becn_delay",
+                                 "congested_flow_queues",
+                                 "cc_table_entries",
+                                 "per_sl_counters",
+                                 "extended_wait",
+                                 "all_ports_select",
+                                 "optimized_sl2vl",
+                                 "m_key",
+                                 "cc_key",
+                                 "without_cc",
+                                 "adaptive_routing",
+                                 "sl2vl_by_input",
+                                 "node_lanes",
+                                 "slow_receivers"}));
   Hardware& hardware = scenario.hardware;
   IBSHARE_CHECK(read_key(node, "lanes", hardware.lanes, parse_lanes));
   IBSHARE_CHECK(read_choice(node, "arbiter", hardware.arbiter, {"whole-packet", "deficit"}));
   IBSHARE_CHECK(read_choice(node, "cct", hardware.cct, {"gap", "interval"}));
   IBSHARE_CHECK(read_choice(node, "switch", hardware.switches, {"infiniband", "fbicm", "int", "pause"}));
+  IBSHARE_CHECK(read_key(node, "adaptive_routing", hardware.adaptive_routing, parse_bool));
+  IBSHARE_CHECK(read_key(node, "sl2vl_by_input", hardware.sl2vl_by_input, parse_bool));
   int buffer_kib = hardware.buffer_bytes / 1024;
   IBSHARE_CHECK(read_key(node, "buffer_kib", buffer_kib, parse_integer, 16, 4096));
   hardware.buffer_bytes = buffer_kib * 1024;
