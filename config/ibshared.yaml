@@ -4,6 +4,10 @@ version: 1
 
 # auto uses congestion control where a device offers it; off sends no congestion control MAD.
 #cc: auto
+# true: a tenant may cross every shortest path. auto asks the switches.
+#adaptive_routing: auto
+# A leaf switch puts a host's traffic in its tenant's lane, whatever its SL. false writes one map for all inputs.
+#lanes_by_input: true
 # false is --no-plugin, for a subnet manager that cannot load the plugin.
 #plugin: true
 # true is --observe: measure and report, without a single Set.

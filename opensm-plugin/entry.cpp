@@ -173,6 +173,8 @@ bool ibshare_find_lanes(std::uint64_t node_guid, std::uint8_t number, ibshare_la
   copy_table(found->low, lanes->low);
   copy_table(found->high, lanes->high);
   for (std::size_t sl = 0; sl < sl_count; ++sl) lanes->sl2vl[sl] = raw(found->sl2vl[sl]);
+  std::ranges::fill(lanes->by_input, ibshare_by_sl);
+  for (const InputLane own : found->by_input) lanes->by_input[own.input] = raw(own.vl);
   return true;
 }
 

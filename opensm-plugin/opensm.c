@@ -204,20 +204,20 @@ static void update_sl2vl(void* context, osm_physp_t* port, uint8_t in_port, uint
   // Called for each input port in turn, two million times in a large subnet: look up once an output port.
   static const osm_physp_t* last_port;
   static bool found;
-  static bool confirmed;
+  static struct ibshare_lanes lanes;
   static ib_slvl_table_t wanted;
   if (in_port == 0 || port != last_port) {
-    struct ibshare_lanes lanes;
     last_port = port;
     found = find_lanes(port, &lanes);
-    confirmed = found && lanes.confirmed;
     for (unsigned sl = 0; found && sl < ibshare_sl_count; ++sl)
       ib_slvl_table_set(&wanted, sl, lanes.sl2vl[sl]);
   }
   if (!found) return;
   *table = wanted;
+  // A byte holds two SLs.
+  if (lanes.by_input[in_port] != ibshare_by_sl) memset(table, lanes.by_input[in_port] * 0x11, sizeof *table);
   ib_slvl_table_t* cached = osm_physp_get_slvl_tbl(port, in_port);
-  if (cached) settle(port, confirmed, cached, table, sizeof *table);
+  if (cached) settle(port, lanes.confirmed, cached, table, sizeof *table);
 }
 
 // Any update_sl2vl turns use_optimized_slvl off, so ours is there only while there are tables to give.

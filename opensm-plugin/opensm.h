@@ -56,7 +56,7 @@ struct ibshare_manager {
   bool congestion_control;
 };
 
-enum { ibshare_vlarb_entries = 64, ibshare_sl_count = 16 };
+enum { ibshare_vlarb_entries = 64, ibshare_sl_count = 16, ibshare_inputs = 256, ibshare_by_sl = 0xff };
 
 struct ibshare_vlarb {
   unsigned length;
@@ -69,6 +69,7 @@ struct ibshare_lanes {
   struct ibshare_vlarb low;
   struct ibshare_vlarb high;
   uint8_t sl2vl[ibshare_sl_count];
+  uint8_t by_input[ibshare_inputs];  // the lane of all that comes in there, or ibshare_by_sl
 };
 
 // In opensm.c, for any thread. Without `wait`, a visit gives up and returns false if OpenSM holds its lock.

@@ -101,7 +101,7 @@ Result<Json> dry_run_query(const Query& query) {
               {"tenants", tenant_changes(query.status.deployment.get(), *preview.deployment)},
               {"ports", std::move(ports)},
               {"sets", sets},
-              {"warnings", warnings_json(preview.deployment->members.warnings)}};
+              {"warnings", warnings_json(*preview.deployment)}};
 }
 
 }  // namespace ibshare::api

@@ -103,13 +103,14 @@ Json hop_json(const Status& status, TenantId tenant, const insight::Hop& hop) {
   const auto& tables = status.settings->lanes[hop.port];
   const plan::Claim* claim = status.claim(hop.port, tenant);
   Json json = link_json(status.fabric(), hop.port);
-  json["vl"] = tables ? Json(tables->sl2vl[raw(sl)]) : Json();
+  const Vl vl = claim != nullptr && claim->sends ? claim->vl : tables ? tables->sl2vl[raw(sl)] : Vl{};
+  json["vl"] = tables ? Json(vl) : Json();
   json["own_lane"] = claim != nullptr && claim->own_lane;
   json["vlarb_low"] = Json::array();
   for (const VlArbEntry entry : tables ? tables->low : VlArbTable()) {
     json["vlarb_low"].push_back({entry.vl, entry.weight});
   }
-  json["lane_share"] = tables ? Json(tables::table_share(tables->low, tables->sl2vl[raw(sl)])) : Json();
+  json["lane_share"] = tables ? Json(tables::table_share(tables->low, vl)) : Json();
   json["cc"] = hop_cc_json(status, hop.port, sl);
   json["guarantee_gbps"] = claim != nullptr ? claim->guarantee : 0;
   json["share_asked"] = claim != nullptr ? Json(claim->asked) : Json();

@@ -37,6 +37,15 @@ Json findings_json(const Findings& findings) {
   return list;
 }
 
+Json warnings_json(const Deployment& deployment) {
+  Json list = warnings_json(deployment.members.warnings);
+  for (const TenantId id : deployment.policy.tenants.ids()) {
+    if (plan::guarantee_held(deployment, id) == false)
+      list.push_back(deployment.policy.tenants[id].name + ": " + deployment.plan.tenants[id].notes.front());
+  }
+  return list;
+}
+
 Json warnings_json(const std::vector<Error>& warnings) {
   Json list = Json::array();
   for (const Error& warning : warnings) list.push_back(warning.text());

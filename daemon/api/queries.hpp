@@ -33,6 +33,8 @@ Result<TenantId> requested_tenant(const Query& query);
 Json port_json(const Fabric& fabric, PortId port);
 // [{"id", "severity", "what", "remedy", "blocks_writes"}]
 Json findings_json(const Findings& findings);
+// Of its members, and of guarantees that are not held.
+Json warnings_json(const Deployment& deployment);
 Json warnings_json(const std::vector<Error>& warnings);
 
 }  // namespace ibshare::api

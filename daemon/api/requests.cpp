@@ -89,15 +89,15 @@ Json result_of(const reconcile::Reply& reply) {
     return {{"tenant", added->full_name()},
             {"sl", intent.deployment->plan.tenants[id].sl},
             {"ports", intent.deployment->members.ports[id].size()},
+            {"guarantee_held", or_null(plan::guarantee_held(*intent.deployment, id))},
             {"expires", or_null(added->expires)},
             {"revision", intent.revision}};
   }
   const bool in_force = intent.deployment && intent.generation.managing;
-  return {
-      {"generation", intent.generation.number},
-      {"changed", reply.receipt.changed},
-      {"warnings", warnings_json(in_force ? intent.deployment->members.warnings : reply.receipt.warnings)},
-      {"revision", intent.revision}};
+  return {{"generation", intent.generation.number},
+          {"changed", reply.receipt.changed},
+          {"warnings", in_force ? warnings_json(*intent.deployment) : warnings_json(reply.receipt.warnings)},
+          {"revision", intent.revision}};
 }
 
 }  // namespace

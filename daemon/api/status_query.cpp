@@ -18,28 +18,30 @@ Json tenant_json(const Status& status, TenantId id, const plan::SlAssignment& sl
   const bool crosses = plan.tightest_link != no_port;
   const auto link = [&](PortId port) { return port == no_port ? Json() : port_json(status.fabric(), port); };
   // Not as nested lists, which take twice as long for thousands of tenants.
-  return Json::object_t{{"name", tenant.name},
-                        {"sl", status.deployment           ? Json(plan.sl)
-                               : sls.contains(tenant.name) ? Json(sls.at(tenant.name))
-                                                           : Json()},
-                        {"ports", status.deployment ? status.deployment->members.ports[id].size() : 0},
-                        {"gbps", or_null(measured.gbps)},
-                        {"parent", tenant.parent ? Json(policy.tenants[*tenant.parent].name) : Json()},
-                        {"weight", tenant.weight},
-                        {"min_share", tenant.min_share},
-                        {"min_gbps", tenant.min_gbps},
-                        {"min_per_port_gbps", tenant.min_per_port},
-                        {"max_per_port_gbps", or_null(tenant.max_per_port)},
-                        {"share_asked", crosses ? Json(plan.share_asked) : Json()},
-                        {"share_programmed", crosses ? Json(plan.share_programmed) : Json()},
-                        {"tightest_link", link(plan.tightest_link)},
-                        {"enforcement", status.deployment ? Json(to_string(plan.enforcement)) : Json()},
-                        {"reason", plan.reason},
-                        {"notes", plan.notes},
-                        {"wrong_sl", or_null(measured.wrong_sl)},
-                        {"guarantee_broken_at", link(measured.guarantee_broken_at.value_or(no_port))},
-                        {"added", added != nullptr},
-                        {"expires", added != nullptr ? or_null(added->expires) : Json()}};
+  return Json::object_t{
+      {"name", tenant.name},
+      {"sl", status.deployment           ? Json(plan.sl)
+             : sls.contains(tenant.name) ? Json(sls.at(tenant.name))
+                                         : Json()},
+      {"ports", status.deployment ? status.deployment->members.ports[id].size() : 0},
+      {"gbps", or_null(measured.gbps)},
+      {"parent", tenant.parent ? Json(policy.tenants[*tenant.parent].name) : Json()},
+      {"weight", tenant.weight},
+      {"min_share", tenant.min_share},
+      {"min_gbps", tenant.min_gbps},
+      {"min_per_port_gbps", tenant.min_per_port},
+      {"max_per_port_gbps", or_null(tenant.max_per_port)},
+      {"share_asked", crosses ? Json(plan.share_asked) : Json()},
+      {"share_programmed", crosses ? Json(plan.share_programmed) : Json()},
+      {"tightest_link", link(plan.tightest_link)},
+      {"enforcement", status.deployment ? Json(to_string(plan.enforcement)) : Json()},
+      {"guarantee_held", status.deployment ? or_null(plan::guarantee_held(*status.deployment, id)) : Json()},
+      {"reason", plan.reason},
+      {"notes", plan.notes},
+      {"wrong_sl", or_null(measured.wrong_sl)},
+      {"guarantee_broken_at", link(measured.guarantee_broken_at.value_or(no_port))},
+      {"added", added != nullptr},
+      {"expires", added != nullptr ? or_null(added->expires) : Json()}};
 }
 
 Json tenants_json(const Status& status) {
@@ -74,6 +76,7 @@ Json fabric_json(const Status& status) {
           {"host_ports", fabric.host_ports().size()},
           {"linked_ports", std::ranges::count_if(fabric.ports(), &Port::linked)},
           {"ports_with_lanes", std::ranges::count_if(offered, &PortCapabilities::has_lanes)},
+          {"adaptive_routing", status.deployment->subnet.survey.adaptive},
           {"ports_with_cc", std::ranges::count_if(offered.ids(), linked_with_cc)}};
 }
 

@@ -45,11 +45,29 @@ VlArbTable interim_table(LaneSet lanes, LaneSet urgent, unsigned entries) {
 std::vector<std::uint8_t> differing_inputs(const LaneState& observed, const LaneState& desired,
                                            unsigned inputs) {
   std::vector<std::uint8_t> differing;
-  if (observed.maps == desired.maps) return differing;
   for (unsigned input = 0; input < inputs; ++input) {
     if (observed.map(input) != desired.map(input)) differing.push_back(input);
   }
   return differing;
+}
+
+// A wildcard and then the exceptions, where that takes fewer Sets.
+std::vector<Write> map_writes(const LaneState& observed, const LaneState& desired, PortShape shape) {
+  if (observed.maps == desired.maps) return {};
+  std::vector<Write> writes{{Part::sl2vl, {}, differing_inputs(observed, desired, shape.inputs)}};
+  if (writes[0].indexes.empty()) return {};
+  std::vector<Sl2Vl> maps = desired.maps;
+  if (maps.size() > 1) maps.resize(shape.inputs, maps.front());
+  const auto rarity = [&](const Sl2Vl& map) { return -std::ranges::count(maps, map); };
+  const auto common = static_cast<std::uint8_t>(std::ranges::min_element(maps, {}, rarity) - maps.begin());
+  const auto others = differing_inputs({.maps{maps[common]}}, desired, shape.inputs);
+  if (shape.wildcard && others.size() + 1 < writes[0].indexes.size()) {
+    writes = {{Part::sl2vl, {}, {common}, Write::Form::wildcard}};
+    if (!others.empty()) writes.push_back({Part::sl2vl, {}, others});
+  }
+  // A switch that keeps one map for all inputs confirms each Set all the same.
+  if (!others.empty()) writes.push_back({Part::sl2vl, {}, {common, others.front()}, Write::Form::check});
+  return writes;
 }
 
 }  // namespace
@@ -89,9 +107,9 @@ std::vector<Write> diff(const LaneState& observed, const LaneState& desired, Por
   const auto in_use = [](const LaneState& state) {
     return mapped(state.maps) & (weighted(state.low) | weighted(state.high));
   };
-  if (auto inputs = differing_inputs(observed, desired, shape.inputs); !inputs.empty()) {
+  if (const std::vector<Write> remap = map_writes(observed, desired, shape); !remap.empty()) {
     secure(in_use(desired) | in_use(observed));
-    writes.push_back({Part::sl2vl, {}, std::move(inputs)});
+    writes.insert(writes.end(), remap.begin(), remap.end());
   }
   if (!same_table(observed.high, desired.high)) {
     secure(in_use(desired));
@@ -114,7 +132,15 @@ std::vector<Write> diff(const CcState& observed, const CcState& desired) {
   return writes;
 }
 
-LaneState state_of(const LaneTables& tables) { return {tables.low, tables.high, {tables.sl2vl}}; }
+LaneState state_of(const LaneTables& tables) {
+  // Inputs past the last map have that of port 0, which never has a lane of its own.
+  LaneState state{tables.low, tables.high, {tables.sl2vl}};
+  for (const InputLane own : tables.by_input) {
+    state.maps.resize(std::max<std::size_t>(state.maps.size(), own.input + 1U), tables.sl2vl);
+    state.maps[own.input].fill(own.vl);
+  }
+  return state;
+}
 
 CcState state_of(const AdapterCc& adapter) {
   return {mad::encode_adapter_cc(adapter.by_sl), mad::encode_cc_table(*adapter.table)};

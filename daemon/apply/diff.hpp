@@ -17,13 +17,16 @@ struct Write {
   Part part{};
   VlArbTable table;                   // for the two arbitration tables
   std::vector<std::uint8_t> indexes;  // the input ports or table blocks that differ
+  // For SL2VL. A check reads those inputs' maps back; a wildcard gives every input the map of the one listed.
+  enum class Form : std::uint8_t { each, wildcard, check } form = Form::each;
   bool operator==(const Write&) const = default;
 };
 
 // What the order of writes depends on.
 struct PortShape {
   unsigned low_entries = 8;
-  unsigned inputs = 1;  // SL2VL tables that must be written one by one
+  unsigned inputs = 1;    // each has an SL2VL map
+  bool wildcard = false;  // one Set can write them all
 };
 
 // Entries without weight are all alike.

@@ -64,8 +64,7 @@ void read_lanes(mad::Engine& engine, const PortAddress& port, std::optional<unsi
     }
   }
   gather->value.maps.resize(one_input ? 1 : port.shape().inputs);
-  // Port 0 carries no tenant's traffic, so a switch's lone sample comes from port 1.
-  const unsigned first = one_input.value_or(port.optimised ? 1 : 0);
+  const unsigned first = one_input.value_or(0);
   for (unsigned i = 0; i < gather->value.maps.size(); ++i) {
     engine.submit({port.lid, Attribute::sl2vl, mad::sl2vl_modifier(first + i, output_of(port))},
                   [gather, i](const mad::Reply& reply) {
@@ -112,9 +111,10 @@ std::vector<mad::Request> requests_for(const PortAddress& port, const Write& wri
     case Part::sl2vl:
       for (const unsigned input : write.indexes) {
         add(Attribute::sl2vl,
-            port.optimised ? mad::sl2vl_all_inputs_modifier(port.number)
-                           : mad::sl2vl_modifier(input, output_of(port)),
+            write.form == Write::Form::wildcard ? mad::sl2vl_all_inputs_modifier(port.number)
+                                                : mad::sl2vl_modifier(input, output_of(port)),
             mad::encode_sl2vl(lanes->map(input)));
+        if (write.form == Write::Form::check) sets.back().method = mad::Method::get;
       }
       break;
     case Part::cc_table:

@@ -21,9 +21,7 @@ struct PortAddress {
 
   [[nodiscard]] bool on_switch() const { return switch_ports > 0; }
   // Input ports without a link count too, so that a new link finds its maps in place.
-  [[nodiscard]] PortShape shape() const {
-    return {offer.low_entries, on_switch() && !optimised ? switch_ports + 1U : 1U};
-  }
+  [[nodiscard]] PortShape shape() const { return {offer.low_entries, switch_ports + 1U, optimised}; }
 };
 
 template <class T>
@@ -31,7 +29,7 @@ using Attempt = tl::expected<T, Failure>;
 template <class T>
 using Then = std::function<void(Attempt<T>)>;
 
-// With `one_input`, or where one MAD writes all maps, only that input port's map is read.
+// With `one_input`, only that input port's map is read.
 void read_lanes(mad::Engine& engine, const PortAddress& port, std::optional<unsigned> one_input,
                 Then<LaneState> then);
 void read_cc(mad::Engine& engine, const PortAddress& port, Then<CcState> then);

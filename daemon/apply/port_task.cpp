@@ -62,7 +62,11 @@ void PortTask::read_all_lanes() {
 }
 
 void PortTask::sample_lanes(unsigned round) {
-  const unsigned input = (round + address_.number) % (address_.switch_ports + 1U);
+  unsigned input = (round + address_.number) % (address_.switch_ports + 1U);
+  // A subnet manager gives all inputs one map, which may be ours for all but those with a lane of their own.
+  const std::vector<Sl2Vl>& maps = observed_->lanes->maps;
+  const auto odd = std::ranges::find_if(maps, [&](const Sl2Vl& map) { return map != maps.front(); });
+  if (observed_->was_reset && odd != maps.end()) input = odd - maps.begin();
   read_lanes(*engine_, address_, input, [this, input](Attempt<LaneState> sample) {
     if (!sample) {
       failure = sample.error();
@@ -87,7 +91,8 @@ void PortTask::sample_lanes(unsigned round) {
 void PortTask::learn_cc() {
   read_cc(*engine_, address_, [this](Attempt<CcState> cc) {
     if (!cc) {
-      failure = cc.error();
+      cc_failure = cc.error();
+      desired_.cc.reset();
       return;
     }
     drifted = drifted || (observed_->cc && !same_in_effect(*cc, *observed_->cc));
@@ -106,6 +111,7 @@ std::vector<Write> PortTask::writes() const {
 std::size_t PortTask::count_sets(const std::vector<Write>& writes) const {
   std::size_t count = 0;
   for (const Write& step : writes) {
+    if (step.form == Write::Form::check) continue;
     count +=
         requests_for(address_, step, observed_->lanes.get(), desired_.lanes.get(), desired_.cc.get()).size();
   }
@@ -133,11 +139,12 @@ void PortTask::start_step() {
 }
 
 void PortTask::on_reply(std::size_t index, const mad::Reply& reply) {
+  const bool check = requests_[index].method == mad::Method::get;
   if (!reply.ok()) {
     failure = failure_of(reply);
   } else if (!kept(address_, requests_[index], reply.data)) {
-    failure = Failure::not_kept;
-  } else {
+    failure = check ? Failure::one_map : Failure::not_kept;
+  } else if (!check) {
     ++sets;
   }
   if (--pending_ > 0) return;
@@ -147,6 +154,7 @@ void PortTask::on_reply(std::size_t index, const mad::Reply& reply) {
   } else if (!writes_lanes(step)) {
     // A Set without a reply may well have taken effect.
     observed_->cc.reset();
+    cc_failure = failure;
   } else {
     observed_->lanes.reset();
   }
@@ -166,6 +174,7 @@ void PortTask::note_written(const Write& write) {
     LaneState lanes = *observed_->lanes;
     if (write.part == Part::sl2vl) {
       lanes.maps = desired_.lanes->maps;
+      if (write.form == Write::Form::wildcard) lanes.maps = {desired_.lanes->map(write.indexes.front())};
     } else {
       (write.part == Part::low_table ? lanes.low : lanes.high) = write.table;
     }

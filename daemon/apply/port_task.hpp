@@ -21,6 +21,7 @@ struct Observed {
   // Someone else may have written, so a sample must be read before these are trusted.
   bool check_lanes = false;
   bool check_cc = false;
+  bool was_reset = false;  // until then, a change is no drift
 };
 
 // One port's way through one sync: learn(), and after the engine's run, write(). It must not move meanwhile.
@@ -40,6 +41,7 @@ class PortTask {
 
   PortId port;
   std::optional<Failure> failure;
+  std::optional<Failure> cc_failure;  // holds up no lane
   bool drifted = false;
   std::size_t sets = 0;
 

@@ -17,7 +17,7 @@ namespace ibshare::apply {
 struct LaneState {
   VlArbTable low;
   VlArbTable high;
-  std::vector<Sl2Vl> maps;  // by input port, or a single one that holds for all
+  std::vector<Sl2Vl> maps;  // by input port; the first holds for those past the last
 
   [[nodiscard]] const Sl2Vl& map(unsigned input) const { return maps[input < maps.size() ? input : 0]; }
   // Keeps a single map if all are the same.

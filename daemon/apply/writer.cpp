@@ -35,8 +35,7 @@ struct WriterRecord {
   Observed observed;
   std::optional<Sources> sources;  // empty until the next sync
   Desired desired;
-  bool dirty = false;      // not confirmed to hold `desired`
-  bool was_reset = false;  // until its next check, a change is no drift
+  bool dirty = false;  // not confirmed to hold `desired`
   bool stranded = false;
   Failure failure{};
   std::uint8_t rest = 0;
@@ -55,7 +54,7 @@ struct WriterRecord {
   [[nodiscard]] bool returns_cc() const { return desired.cc && !sources->cc; }
 
   void doubt(bool reset = false) {
-    was_reset |= reset;
+    observed.was_reset |= reset;
     observed.check_lanes = observed.check_cc = true;
     dirty = managed();
   }
@@ -77,9 +76,12 @@ class Writer::State {
       WriterRecord& record = records_[port];
       const Node& node = fabric.node_of(port);
       const bool optimised = !survey.optimised_sl2vl.empty() && survey.optimised_sl2vl[fabric[port].node];
-      const PortAddress address{fabric.lid_of(port), fabric[port].number,
-                                node.is_switch() ? node.port_count : std::uint8_t{0}, optimised,
-                                survey.capabilities[port]};
+      PortAddress address{fabric.lid_of(port), fabric[port].number,
+                          node.is_switch() ? node.port_count : std::uint8_t{0}, optimised,
+                          survey.capabilities[port]};
+      // These two are for the planner. What was written must stay within reach.
+      address.offer.cc |= std::exchange(address.offer.cc_rejected, false);
+      address.offer.by_input = false;
       if (address.offer != record.address.offer || optimised != record.address.optimised)
         record.observed = {};
       const PortKey peer = peer_key(fabric, port);
@@ -119,7 +121,8 @@ class Writer::State {
     }
     run(tasks, 0, 1, [this](PortTask& each) { each.learn(round_); });
     std::vector<Change> changes;
-    for (const PortTask& each : tasks) {
+    for (PortTask& each : tasks) {
+      if (!each.failure) each.failure = each.cc_failure;
       const std::vector<Write> writes = each.failure ? std::vector<Write>() : each.writes();
       if (writes.empty() && !each.failure) continue;
       Change& change = changes.emplace_back(Change{each.port, {}, each.count_sets(writes)});
@@ -177,7 +180,7 @@ class Writer::State {
   void invalidate(PortId port) {
     for (const PortId end : {port, (*fabric_)[port].peer}) {
       if (end == no_port) continue;
-      records_[end].observed = {};
+      records_[end].observed = {.was_reset = true};
       if (fabric_->node_of(end).is_switch()) check_switch_and_adapters((*fabric_)[end].node);
     }
   }
@@ -273,7 +276,7 @@ class Writer::State {
       if (!options_.observe) return each.write();
       if (!each.writes().empty()) each.failure = Failure::observing;
     });
-    for (const PortTask& each : tasks) conclude(each, report);
+    for (PortTask& each : tasks) conclude(each, report);
     if (unsaved_ && !report.error) report.error = error_of(persist());
     std::ranges::sort(report.unconfirmed, {}, &Unconfirmed::port);
     std::ranges::sort(report.drifted);
@@ -303,16 +306,21 @@ class Writer::State {
     std::erase_if(originals, [](const auto& entry) { return entry.second == PortState{}; });
   }
 
-  void conclude(const PortTask& done, SyncReport& report) {
+  void conclude(PortTask& done, SyncReport& report) {
+    if (done.failure == Failure::one_map) report.one_map.push_back(done.port);
+    if (done.cc_failure == Failure::refused || done.cc_failure == Failure::not_kept)
+      report.cc_rejected.push_back(done.port);
+    if (!done.failure) done.failure = done.cc_failure;
     WriterRecord& record = records_[done.port];
     report.sets += done.sets;
     report.ports_written += done.sets > 0 ? 1 : 0;
-    if (done.drifted && !record.was_reset && !options_.observe) report.drifted.push_back(done.port);
-    record.was_reset &= done.failure.has_value();
+    if (done.drifted && !record.observed.was_reset && !options_.observe) report.drifted.push_back(done.port);
+    record.observed.was_reset &= done.failure.has_value();
     if (!done.failure && !options_.observe && (record.returns_lanes() || record.returns_cc()))
       forget_returned(record);
     record.dirty = done.failure.has_value();
-    const bool rejected = done.failure == Failure::refused || done.failure == Failure::not_kept;
+    const bool rejected = done.failure == Failure::refused || done.failure == Failure::not_kept ||
+                          done.failure == Failure::one_map;
     record.rest_left = rejected ? record.rest : 0;
     record.rest = rejected ? std::clamp(2U * record.rest, 1U, longest_rest) : 0;
     if (!done.failure) return;
@@ -355,6 +363,8 @@ void SyncReport::add(SyncReport later) {
   later.ports_written += ports_written;
   later.sets += sets;
   later.drifted.insert(later.drifted.begin(), drifted.begin(), drifted.end());
+  later.one_map.insert(later.one_map.end(), one_map.begin(), one_map.end());
+  later.cc_rejected.insert(later.cc_rejected.end(), cc_rejected.begin(), cc_rejected.end());
   later.new_originals |= new_originals;
   if (!later.error) later.error = std::move(error);
   *this = std::move(later);

@@ -36,6 +36,9 @@ struct SyncReport {
   std::vector<Unconfirmed> unconfirmed;  // sorted; the next sync or audit tries them again
   std::vector<PortId> drifted;           // found changed by someone else, in this call
   std::vector<PortId> stranded;          // they keep congestion settings of ours that cannot be reached
+  // These do less than their probe promised, and need another plan.
+  std::vector<PortId> one_map;
+  std::vector<PortId> cc_rejected;
   bool new_originals = false;
   std::optional<Error> error;  // from persist
 
@@ -52,7 +55,7 @@ struct Change {
 };
 
 // Brings devices to the desired settings: reads what it does not know, keeps what was there first, and writes
-// only the difference. A switch port takes (ports + 3) Gets the first time, or 3 with optimised SL2VL.
+// only the difference. A switch port takes (ports + 3) Gets the first time.
 class Writer {
  public:
   // `originals` are those that an earlier run persisted.

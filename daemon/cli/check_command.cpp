@@ -2,13 +2,29 @@
 
 #include "cli/output.hpp"
 #include "cli/plan_summary.hpp"
+#include "fabric/names.hpp"
 #include "policy/reader.hpp"
 
 namespace ibshare::cli {
 namespace {
 
+const Option strict_option{"--strict", "", "Exit 1 unless every guarantee and cap is held"};
+
+// "the guarantee of gold", "the cap of backup"
+std::vector<std::string> promises_not_held(const Deployment& offline) {
+  std::vector<std::string> promises;
+  for (const TenantId id : offline.policy.tenants.ids()) {
+    const policy::Tenant& tenant = offline.policy.tenants[id];
+    if (plan::guarantee_held(offline, id) == false) promises.push_back("the guarantee of " + tenant.name);
+    const auto throttled = [&](PortId port) { return plan::can_throttle(offline.subnet.offer(port)); };
+    if (tenant.max_per_port && !std::ranges::all_of(offline.members.ports[id], throttled))
+      promises.push_back("the cap of " + tenant.name);
+  }
+  return promises;
+}
+
 Result<Exit> check_alone(const Arguments& arguments) {
-  for (const Option& option : planning_options(false)) {
+  for (const Option& option : planning_options(false) + Options{strict_option}) {
     if (arguments.has(option.name)) return fail({option.name}, "this needs a fabric", "give --topology too");
   }
   IBSHARE_TRY(policy, policy::read_policy(arguments.text("FILE")));
@@ -48,21 +64,28 @@ Result<Exit> run_check(const Arguments& arguments) {
   if (!arguments.has("--topology")) return check_alone(arguments);
   IBSHARE_TRY(offline, plan_offline(arguments.text("FILE"), arguments));
   const Result<> admitted = plan::admit(offline);
+  const std::vector<std::string> unheld = promises_not_held(offline);
   if (arguments.json()) {
     print_json(summary_json(offline, admitted, arguments));
   } else {
     print_summary(offline, arguments);
-    fmt::print("\n{}\n", !admitted ? paint("The policy does not fit.", Tone::bad)
-                                   : paint("The policy fits.", Tone::good));
+    fmt::print("\n{}\n", !admitted        ? paint("The policy does not fit.", Tone::bad)
+                         : unheld.empty() ? paint("The policy fits.", Tone::good)
+                                          : paint("The policy fits, but this hardware does not hold " +
+                                                      some_of(unheld) + ".",
+                                                  Tone::caution));
   }
-  return !admitted ? complain(admitted.error(), Exit::no) : Exit::fine;
+  if (!admitted) return complain(admitted.error(), Exit::no);
+  if (unheld.empty() || !arguments.has("--strict")) return Exit::fine;
+  return complain({{offline.policy.file}, "not held: " + some_of(unheld), "see each tenant's notes"},
+                  Exit::no);
 }
 
 }  // namespace
 
 const Command check_command{
     "check", "Check a policy, and with a topology whether its guarantees fit",
-    Options{{"FILE", "", "The policy", true}} + planning_options(false) + Options{json_option}, run_check,
-    "ibshare check policy.yaml --topology fabric.topo"};
+    Options{{"FILE", "", "The policy", true}} + planning_options(false) + Options{strict_option, json_option},
+    run_check, "ibshare check policy.yaml --topology fabric.topo"};
 
 }  // namespace ibshare::cli

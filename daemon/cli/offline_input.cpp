@@ -49,13 +49,15 @@ void warn_of_missing_entries(const Subnet& subnet, const std::string& source) {
 Result<PortCapabilities> assumed_capabilities(const Arguments& arguments) {
   IBSHARE_TRY(lanes, data_lanes(arguments, 8));
   IBSHARE_TRY(entries, arguments.integer("--entries", 1, 64, 8));
+  IBSHARE_TRY(by_input, arguments.as("--lanes-by-input", formats::parse_bool, "true"));
   const bool cc = arguments.has("--cc");
   return PortCapabilities{static_cast<std::uint8_t>(lanes),
                           static_cast<std::uint8_t>(entries),
                           static_cast<std::uint8_t>(entries),
                           true,
                           cc,
-                          static_cast<std::uint16_t>(cc ? 128 : 0)};
+                          static_cast<std::uint16_t>(cc ? 128 : 0),
+                          by_input};
 }
 
 }  // namespace
@@ -71,7 +73,10 @@ Options planning_options(bool topology_required) {
   return subnet_options(topology_required) +
          Options{{"--lanes", "N", "Data lanes of each port (default 8); OperVLs in smpquery portinfo"},
                  {"--entries", "N", "Entries of each arbitration table (default 8)"},
-                 {"--cc", "", "Assume that every device has standard congestion control"}};
+                 {"--cc", "", "Assume that every device has standard congestion control"},
+                 {"--adaptive-routing", "", "Assume that packets may take any shortest path"},
+                 {"--lanes-by-input", "true|false",
+                  "Whether a switch can choose a lane by input port (default true)"}};
 }
 
 Result<int> data_lanes(const Arguments& arguments, int fallback) {
@@ -142,6 +147,7 @@ Result<Deployment> plan_offline(const std::string& policy_file, const Arguments&
   if (!arguments.has("--routes")) subnet.routes = balanced_shortest_paths(subnet.fabric);
   activity.say("Planning");
   subnet.survey.capabilities.assign(subnet.fabric.ports().size(), assumed);
+  subnet.survey.adaptive = arguments.has("--adaptive-routing");
   auto planned = plan::deploy(std::make_shared<const Subnet>(std::move(subnet)), std::move(policy));
   if (planned) warn_of_members(planned->members, arguments);
   return planned;

@@ -13,6 +13,17 @@
 namespace ibshare::cli {
 namespace {
 
+// Each map once, and first the one that goes by SL.
+Json maps_json(const LaneTables& tables, unsigned ports) {
+  if (tables.by_input.empty()) return Json::array({{{"in_ports", "all"}, {"lanes", tables.sl2vl}}});
+  std::map<Sl2Vl, std::vector<unsigned>> inputs_by_map;
+  for (unsigned input = 0; input <= ports; ++input) inputs_by_map[tables.map_from(input)].push_back(input);
+  Json maps =
+      Json::array({{{"in_ports", inputs_by_map.extract(tables.sl2vl).mapped()}, {"lanes", tables.sl2vl}}});
+  for (const auto& [map, inputs] : inputs_by_map) maps.push_back({{"in_ports", inputs}, {"lanes", map}});
+  return maps;
+}
+
 Json planned_ports_json(const Deployment& offline) {
   const Fabric& fabric = offline.subnet.fabric;
   Json ports = Json::array();
@@ -23,7 +34,7 @@ Json planned_ports_json(const Deployment& offline) {
                      {"port", fabric[port].number},
                      {"vlarb_low", vlarb_json(tables->low)},
                      {"vlarb_high", vlarb_json(tables->high)},
-                     {"sl2vl", Json::array({{{"in_ports", "all"}, {"lanes", tables->sl2vl}}})}});
+                     {"sl2vl", maps_json(*tables, fabric.node_of(port).port_count)}});
   }
   return ports;
 }

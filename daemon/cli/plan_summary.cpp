@@ -75,7 +75,8 @@ void print_summary(const Deployment& offline, const Arguments& arguments) {
   fmt::print("Ports:   taken to have {}, {} and {}congestion control\n", counted(assumed.lanes, "lane"),
              counted(assumed.low_entries, "table entry", "table entries"), assumed.cc ? "" : "no ");
   fmt::print("Routes:  {}\n\n",
-             !arguments.has("--routes")
+             offline.paths ? "adaptive, over every shortest path"
+             : !arguments.has("--routes")
                  ? "balanced shortest paths, computed here; give --routes to use the fabric's own"
                  : "the fabric's own");
   Table table({"TENANT", ">SL", ">PORTS", ">WEIGHT", "GUARANTEE", ">ASKED", ">ACHIEVABLE", ">COULD ADD",
@@ -84,10 +85,11 @@ void print_summary(const Deployment& offline, const Arguments& arguments) {
   fmt::print("{}\nShares are of the tightest link, with every tenant that may cross it busy.\n",
              table.text());
   print_plan_notes(offline);
-  if (std::ranges::any_of(offline.policy.tenants,
-                          [](const policy::Tenant& tenant) { return tenant.min_per_port > 0; })) {
+  if (!offline.paths && std::ranges::any_of(offline.policy.tenants, [](const policy::Tenant& tenant) {
+        return tenant.min_per_port > 0;
+      })) {
     fmt::print(
-        "\nmin_per_port is added up along these routes. Adaptive routing voids that sum, but not min.\n");
+        "\nmin_per_port is added up along these routes. If routing is adaptive, give --adaptive-routing.\n");
   }
 }
 
@@ -97,7 +99,12 @@ Json summary_json(const Deployment& offline, const Result<>& admitted, const Arg
   Json out{{"ok", admitted.has_value()},
            {"refusal", !admitted ? Json(admitted.error().text()) : Json()},
            {"fabric", {{"switches", fabric.switches().size()}, {"host_ports", fabric.host_ports().size()}}},
-           {"assumed", {{"lanes", assumed.lanes}, {"entries", assumed.low_entries}, {"cc", assumed.cc}}},
+           {"assumed",
+            {{"lanes", assumed.lanes},
+             {"entries", assumed.low_entries},
+             {"cc", assumed.cc},
+             {"lanes_by_input", assumed.by_input},
+             {"adaptive_routing", offline.subnet.survey.adaptive}}},
            {"routes", !arguments.has("--routes") ? "computed" : "given"},
            {"tenants", Json::array()},
            {"overbooked", Json::array()},
@@ -114,6 +121,7 @@ Json summary_json(const Deployment& offline, const Result<>& admitted, const Arg
                               {"headroom_share", planned.headroom_share},
                               {"headroom_gbps", planned.headroom_gbps},
                               {"enforcement", to_string(planned.enforcement)},
+                              {"guarantee_held", or_null(plan::guarantee_held(offline, id))},
                               {"reason", planned.reason},
                               {"notes", planned.notes}});
   }

@@ -25,10 +25,11 @@ void print_status_heading(const Json& status) {
                engine.empty() ? "" : ", " + engine + " routing");
   }
   if (const Json& fabric = status.at("fabric"); !fabric.is_null()) {
-    fmt::print("Fabric   {}, {}; lanes on {} of {}, congestion control on {}\n",
+    fmt::print("Fabric   {}, {}; lanes on {} of {}, congestion control on {}{}\n",
                counted(fabric.at("switches"), "switch", "switches"),
                counted(fabric.at("host_ports"), "host port"), fabric.at("ports_with_lanes").get<int>(),
-               counted(fabric.at("linked_ports"), "linked port"), fabric.at("ports_with_cc").get<int>());
+               counted(fabric.at("linked_ports"), "linked port"), fabric.at("ports_with_cc").get<int>(),
+               fabric.value("adaptive_routing", false) ? "; adaptive routing" : "");
   }
   if (const std::size_t drift = status.at("writer").at("drift"); drift > 0) {
     fmt::print("Drift    {} found changed by another writer\n", counted(drift, "port"));

@@ -3,15 +3,6 @@
 #include <algorithm>
 
 namespace ibshare::control {
-namespace {
-
-// CC's ripple leaves a link idle for a percent or so, and a rate scatters around its aim.
-Gbps with_margin(Gbps guarantee, Gbps capacity) {
-  return guarantee > 0 ? guarantee * 1.02 + 0.005 * capacity : 0;
-}
-
-}  // namespace
-
 Contention::Contention(const Deployment& model, std::span<const Flow> all_flows, std::vector<Root> all_roots,
                        bool again)
     : flows(all_flows), roots(std::move(all_roots)), replanned(again), users(roots.size()) {
@@ -42,9 +33,7 @@ void Contention::allocate(const Deployment& model, std::span<SenderMemory* const
   std::vector<plan::SharedLink> links;
   links.reserve(roots.size());
   for (const Root& root : roots) {
-    links.push_back({root.capacity, [&](TenantId tenant) {
-                       return with_margin(guarantee_at(model, root, tenant), root.capacity);
-                     }});
+    links.push_back({root.capacity, [&](TenantId tenant) { return aim_at(model, root, tenant); }});
   }
   grants = plan::allocate(model.policy, links, senders);
   binding.assign(roots.size(), false);
@@ -69,13 +58,21 @@ Gbps guarantee_at(const Deployment& model, const Root& root, TenantId tenant) {
   return claim == nullptr ? 0 : claim->guarantee * root.capacity / model.subnet.fabric[root.port].link.gbps();
 }
 
+Gbps aim_at(const Deployment& model, const Root& root, TenantId tenant) {
+  const Gbps guarantee = guarantee_at(model, root, tenant);
+  return guarantee > 0 ? guarantee * 1.02 + 0.005 * root.capacity : 0;
+}
+
 std::bitset<sl_count> lanes_of(const Deployment& model, const Flow& flow, PortId link) {
   std::bitset<sl_count> lanes;
   const auto& tables = model.plan.links[link]->tables;
   if (!tables) return lanes.set(0);
-  if (flow.sls.none()) return lanes.set(raw(tables->sl2vl[raw(model.plan.tenants[flow.tenant].sl)]));
+  const Port& input = model.subnet.fabric[model.subnet.fabric[flow.port].peer];
+  const Sl2Vl map =
+      input.node == model.subnet.fabric[link].node ? tables->map_from(input.number) : tables->sl2vl;
+  if (flow.sls.none()) return lanes.set(raw(map[raw(model.plan.tenants[flow.tenant].sl)]));
   for (std::size_t sl = 0; sl < sl_count; ++sl) {
-    if (flow.sls[sl]) lanes.set(raw(tables->sl2vl[sl]));
+    if (flow.sls[sl]) lanes.set(raw(map[sl]));
   }
   return lanes;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <span>
 
 #include "control/adjustments.hpp"
@@ -24,6 +25,16 @@ struct Contention {
 
   [[nodiscard]] double fraction(User user) const { return senders[user.flow].uses[user.use].fraction; }
 
+  // Its flow splits, or may: part of it takes other links than this one or than its other roots.
+  [[nodiscard]] bool scatters(User user) const {
+    return flows[user.flow].guessed ||
+           std::ranges::any_of(senders[user.flow].uses,
+                               [](plan::Sender::Use use) { return use.fraction < 0.9; });
+  }
+  [[nodiscard]] bool meets_bursts(std::size_t flow) const {
+    return std::ranges::any_of(senders[flow].uses,
+                               [&](plan::Sender::Use use) { return roots[use.link].bursty; });
+  }
   // The links that a flow takes on its way to a root.
   [[nodiscard]] std::vector<PortId> hops_before(User user) const;
 
@@ -38,6 +49,10 @@ struct Contention {
 
 // What the tenant was promised on that root.
 Gbps guarantee_at(const Deployment& model, const Root& root, TenantId tenant);
+
+// A little more, since CC's ripple leaves a link idle for a percent or so, and a rate scatters around its
+// aim.
+Gbps aim_at(const Deployment& model, const Root& root, TenantId tenant);
 
 // The lanes that a flow takes on a link: those of the SLs that it was seen on, or else of its tenant's.
 std::bitset<sl_count> lanes_of(const Deployment& model, const Flow& flow, PortId link);

@@ -79,7 +79,8 @@ void judge_demand(const Deployment& model, const Readings& readings, const Conte
     const bool new_or_growing = flow.gbps > 1.15 * memory.last_gbps;
     const bool at_its_limit = flow.gbps > 0.93 * sender.demand;
     const bool throttled = cc_reaches(model, contention, index);
-    const bool untested = memory.offer <= 0 || new_or_growing;
+    // Timers are only weights: those for everyone busy serve a burst at once, and cost nothing between two.
+    const bool untested = memory.offer <= 0 || new_or_growing || contention.meets_bursts(index);
     if (waiting.value_or(false) || at_its_limit || (throttled && untested)) {
       memory.wants_more = true;
     } else if (sender.uses.empty()) {
@@ -109,6 +110,10 @@ void adjust_gains(const Deployment& model, const Readings& readings, const Conte
     SenderMemory& memory = *memories[index];
     const auto bottleneck = contention.grants[index].bottleneck;
     const bool settling = std::exchange(memory.settling, std::max(0, memory.settling - 1)) > 0;
+    if (contention.meets_bursts(index)) {
+      memory.gain = 1;
+      continue;
+    }
     if (!bottleneck || !memory.wants_more || memory.offer <= 0 || settling) continue;
     // Under a ceiling or behind a blocked link, its timer is not what holds it.
     if (!readings.fresh(flow.port) || memory.ceiling || contention.roots[*bottleneck].blocked) continue;

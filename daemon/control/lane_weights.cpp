@@ -13,29 +13,66 @@ namespace {
 struct LaneTraffic {
   double measured = 0;
   double granted = 0;
+  double needed = 0;      // for the guarantees in it to be met, as it now divides
   bool held = false;      // this link is the bottleneck of one of its flows
+  bool guessed = false;   // and what that flow sends here is a guess, or changes too fast to tell
   bool throttled = true;  // and each of those can be given a ceiling
 };
+
+// Weights lend what a lane leaves, so a tenant is weighed by its share here unless it is sure to want less.
+// Where its routes are a guess, or this link offers it little more, so is which full link holds it back.
+bool may_be_held(const Contention& contention, Contention::User user, std::size_t root) {
+  const plan::Grant& grant = contention.grants[user.flow];
+  return grant.bottleneck == root ||
+         (grant.bottleneck && (contention.scatters(user) || grant.rate > 0.75 * grant.offers[user.use]));
+}
 
 std::vector<LaneTraffic> traffic_by_lane(const Deployment& model, const Contention& contention,
                                          std::size_t root) {
   const Root& link = contention.roots[root];
-  std::vector<LaneTraffic> lanes(model.plan.links[link.port]->lanes.size());
+  const plan::LinkPlan& planned = *model.plan.links[link.port];
+  struct Use {
+    Gbps measured = 0;
+    Gbps granted = 0;
+    bool held = false;
+  };
+  std::map<TenantId, Use> uses;
+  for (const Contention::User user : contention.users[root]) {
+    Use& use = uses[contention.flows[user.flow].tenant];
+    use.granted += contention.fraction(user) * contention.grants[user.flow].rate;
+    use.measured += contention.fraction(user) * contention.flows[user.flow].gbps;
+    use.held |= may_be_held(contention, user, root);
+  }
+  plan::TenantTree tree(model.policy, [&](TenantId tenant) {
+    return (planned.cc_divides ? aim_at : guarantee_at)(model, link, tenant);
+  });
+  for (const auto& [tenant, use] : uses)
+    tree.shares.set_demand(tree.own(tenant), use.held ? plan::unlimited : use.granted);
+  tree.shares.divide(link.capacity);
+
+  std::vector<LaneTraffic> lanes(planned.lanes.size());
   for (const Contention::User user : contention.users[root]) {
     const Flow& flow = contention.flows[user.flow];
     const auto taken = lanes_of(model, flow, link.port);
     const double part = contention.fraction(user) / static_cast<double>(taken.count()) / link.capacity;
+    const double scale = tree.shares[tree.own(flow.tenant)].share / std::max(uses[flow.tenant].granted, 1e-9);
     for (std::size_t lane = 0; lane < lanes.size(); ++lane) {
       if (!taken[lane]) continue;
       lanes[lane].measured += part * flow.gbps;
-      lanes[lane].granted += part * contention.grants[user.flow].rate;
-      if (contention.grants[user.flow].bottleneck != root) continue;
+      lanes[lane].granted += part * contention.grants[user.flow].rate * scale;
+      if (!may_be_held(contention, user, root)) continue;
       lanes[lane].held = true;
-      // For a sender with several routes the part on this link is a guess, and too low a ceiling would take
-      // away what its lane guarantees.
-      lanes[lane].throttled &=
-          plan::can_throttle(model.subnet.offer(flow.port)) && contention.fraction(user) > 0.9;
+      lanes[lane].guessed |= contention.fraction(user) <= 0.9 || link.bursty;
+      // For a sender with several routes, too low a ceiling would take away what its lane guarantees.
+      lanes[lane].throttled &= plan::can_throttle(model.subnet.offer(flow.port)) && !lanes[lane].guessed;
     }
+  }
+  // Nothing divides a shared lane here, so a guarantee in it can only be met by weighing all of it.
+  for (const auto& [tenant, use] : uses) {
+    const plan::Claim* claim = planned.find(tenant);
+    if (planned.cc_divides || claim == nullptr || claim->own_lane || !use.held || use.measured <= 0) continue;
+    LaneTraffic& lane = lanes[raw(claim->vl)];
+    lane.needed = std::max(lane.needed, lane.measured * aim_at(model, link, tenant) / use.measured);
   }
   return lanes;
 }
@@ -61,7 +98,8 @@ void learn_yields(std::span<const LaneTraffic> traffic, bool replanned, LaneTune
   std::bitset<sl_count> held;
   for (std::size_t lane = 0; lane < traffic.size(); ++lane) held[lane] = traffic[lane].held;
   if (held != memory.held_lanes) memory = {.tables = memory.tables, .held_lanes = held};
-  if (replanned || ++memory.periods_unchanged <= 2) return;
+  if (replanned || ++memory.periods_unchanged <= 2 || std::ranges::any_of(traffic, &LaneTraffic::guessed))
+    return;
 
   const VlArbTable& table = memory.tables->low;
   const std::bitset<sl_count> arbitrated = held & ~memory.trimmed_lanes;
@@ -93,6 +131,13 @@ std::vector<tables::LaneWish> wishes_for(std::span<const LaneTraffic> traffic, c
       wish.share = std::max(load, 1e-4) / std::exp(memory.log_yield[lane]);
     }
   }
+  double spare = 0.93;  // the rest is for lanes without a floor, and for rounding
+  for (const tables::LaneWish& wish : wishes) spare -= wish.floor;
+  for (std::size_t lane = 0; lane < traffic.size(); ++lane) {
+    const double more = std::clamp(traffic[lane].needed - wishes[lane].floor, 0.0, std::max(spare, 0.0));
+    wishes[lane].floor += more;
+    spare -= more;
+  }
   return wishes;
 }
 
@@ -107,7 +152,7 @@ std::shared_ptr<const LaneTables> better_tables(std::span<const tables::LaneWish
   const double least = table_error(best, wishes);
   if (error < least + worthwhile) return nullptr;
   if (table_error(planned.tables->low, wishes) < least + worthwhile / 2) return planned.tables;
-  return std::make_shared<const LaneTables>(LaneTables{.low = std::move(best), .sl2vl = present.sl2vl});
+  return std::make_shared<const LaneTables>(LaneTables{std::move(best), {}, present.sl2vl, present.by_input});
 }
 
 // Trims the lane with the largest excess until the others come out near their grants.
@@ -140,14 +185,15 @@ std::bitset<sl_count> lanes_to_trim(std::span<const LaneTraffic> traffic, const 
   }
 }
 
-// What was learnt of a busy lane follows its SLs to their lanes in other tables.
-LaneTuner::LinkMemory on_new_lanes(const LaneTuner::LinkMemory& old, std::shared_ptr<const LaneTables> tables,
-                                   const plan::LinkPlan& before, const plan::Plan& plan) {
-  LaneTuner::LinkMemory memory{.tables = std::move(tables), .periods_uncontended = old.periods_uncontended};
+// What was learnt of a busy lane follows its tenants to their lanes in other tables.
+LaneTuner::LinkMemory on_new_lanes(const LaneTuner::LinkMemory& old, const plan::LinkPlan& before,
+                                   const plan::LinkPlan& after, const Renumbering& ids) {
+  LaneTuner::LinkMemory memory{.tables = after.tables, .periods_uncontended = old.periods_uncontended};
   for (const plan::Claim& claim : before.claims) {
     const std::size_t from = raw(claim.vl);
-    const std::size_t to = raw(memory.tables->sl2vl[raw(plan.tenants[claim.tenant].sl)]);
-    if (!claim.sends || !old.held_lanes[from]) continue;
+    const plan::Claim* now = ids(claim.tenant) ? after.find(*ids(claim.tenant)) : nullptr;
+    if (!claim.sends || !old.held_lanes[from] || now == nullptr) continue;
+    const std::size_t to = raw(now->vl);
     memory.held_lanes.set(to);
     memory.trimmed_lanes[to] = old.trimmed_lanes[from];
     memory.log_yield[to] = old.log_yield[from];
@@ -164,7 +210,8 @@ void LaneTuner::tune(const Deployment& model, const Contention& contention,
   for (std::size_t root = 0; root < contention.roots.size(); ++root) {
     const PortId port = contention.roots[root].port;
     const plan::LinkPlan& planned = *model.plan.links[port];
-    if (!contention.binding[root] || planned.lanes.size() < 2) continue;
+    const auto held = [&](Contention::User user) { return may_be_held(contention, user, root); };
+    if (planned.lanes.size() < 2 || std::ranges::none_of(contention.users[root], held)) continue;
     LinkMemory& memory = links_.try_emplace(port, planned.tables).first->second;
     memory.periods_uncontended = 0;
     const std::vector<LaneTraffic> traffic = traffic_by_lane(model, contention, root);
@@ -200,7 +247,7 @@ void LaneTuner::carry(const Renumbering& ids) {
     const plan::LinkPlan& before = *ids.before.plan.links[port];
     const plan::LinkPlan& after = *ids.after.plan.links[*now];
     const bool same = before.lanes == after.lanes && *before.tables == *after.tables;
-    links_[*now] = same ? std::move(memory) : on_new_lanes(memory, after.tables, before, ids.before.plan);
+    links_[*now] = same ? std::move(memory) : on_new_lanes(memory, before, after, ids);
   }
 }
 

@@ -11,6 +11,7 @@ using Users = std::vector<const Throttled*>;
 // A higher duty keeps a link fuller, but lets its queue back up into the links before it.
 constexpr double highest_duty = 0.7;
 constexpr double duty_among_bystanders = 0.53;
+constexpr double duty_for_bursts = 0.9;  // short timers, so that senders climb back quickly after one
 constexpr double lowest_duty = 0.25;
 constexpr double duty_step = 1.15;
 
@@ -147,7 +148,7 @@ std::vector<Price> Pricer::choose(const Deployment& model, const Readings& readi
     if (!contention.replanned || memory.duty == 0)
       adapt_duty(memory, find_bystanders(readings, contention, root, flow_counts), readings,
                  contention.roots[root]);
-    duties[root] = memory.duty;
+    duties[root] = contention.roots[root].bursty ? duty_for_bursts : memory.duty;
     double& wanted = wanted_ceilings.try_emplace(model.subnet.fabric[port].node, 1).first->second;
     wanted = std::min(wanted, ideal_price(users[root], duties[root]) / duties[root]);
   }

@@ -35,6 +35,7 @@ struct RootReport {
   std::vector<TenantOnLink> tenants;
   std::vector<PortId> branches;   // upstream ports that wait for credits on the way to it
   std::vector<TenantId> victims;  // tenants with traffic that crosses a branch but not the root
+  bool bursty = false;            // a tenant's mean rate there does not show what it got while it sent
 };
 
 struct TenantReport {

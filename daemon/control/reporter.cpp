@@ -117,6 +117,7 @@ Report Reporter::describe(const Deployment& model, const Readings& readings, con
     if (!contention.binding[root]) continue;
     RootReport& out = report.roots.emplace_back(
         RootReport{link.port, loads[link.port], link.slow_receiver, tenants_on(model, contention, root)});
+    out.bursty = link.bursty;
     describe_tree(out, contention, root, waiting);
   }
   report.loads.reserve(std::ranges::count_if(loads, [](Gbps load) { return load >= idle_gbps; }));
@@ -133,7 +134,7 @@ void Reporter::find_broken_guarantees(Report& report, bool replanned) {
   std::map<std::pair<PortId, TenantId>, int> periods_short;
   for (const RootReport& root : report.roots) {
     for (const TenantOnLink& tenant : root.tenants) {
-      if (!tenant.wants_more || tenant.gbps >= 0.95 * tenant.guarantee) continue;
+      if (root.bursty || !tenant.wants_more || tenant.gbps >= 0.95 * tenant.guarantee) continue;
       const std::pair key{root.port, tenant.tenant};
       const int periods = periods_short[key] = periods_short_[key] + (replanned ? 0 : 1);
       if (periods >= patience) report.tenants[tenant.tenant].guarantee_broken_at = root.port;

@@ -1,6 +1,7 @@
 #include "discover/probe.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "fabric/port_key.hpp"
 #include "mad/congestion_attributes.hpp"
@@ -31,8 +32,9 @@ struct ProbeRecord {
   PortKey key;
   PortKey peer;
   Answer<mad::PortInfo> info;
-  // These two are on the port that has the LID.
+  // These are on the port that has the LID.
   Answer<bool> optimised;
+  Answer<bool> adaptive;
   Answer<CcOffer> cc;
   int cc_silences = 0;
 
@@ -41,7 +43,7 @@ struct ProbeRecord {
     cc_silences = 0;
   }
   void expire() {
-    info.fresh = optimised.fresh = cc.fresh = false;
+    info.fresh = optimised.fresh = adaptive.fresh = cc.fresh = false;
     cc_silences = 0;
   }
 };
@@ -77,7 +79,12 @@ class Prober::State {
 
   void forget() {
     for (ProbeRecord& record : records_) record.expire();
+    one_map.clear();
+    cc_rejected.clear();
   }
+
+  std::set<Guid> one_map;
+  std::set<PortKey> cc_rejected;
 
  private:
   [[nodiscard]] bool on_switch(PortId port) const { return fabric_->node_of(port).is_switch(); }
@@ -115,6 +122,20 @@ class Prober::State {
         if (reply.ok()) record.optimised = {mad::decode_switch_info(reply.data).optimised_sl2vl, true};
       });
     }
+    if (number == 0 && !options_.adaptive && !record.adaptive.fresh) ask_about_routing(lid, record.adaptive);
+  }
+
+  // Another vendor may mean something else by that attribute.
+  void ask_about_routing(Lid lid, Answer<bool>& adaptive) {
+    engine_.submit({lid, mad::Attribute::node_info}, [this, lid, &adaptive](const mad::Reply& node) {
+      if (!node.ok()) return;
+      if (!mad::made_by_nvidia(node.data)) return void(adaptive = {false, true});
+      engine_.submit({.lid = lid, .attribute = mad::Attribute::adaptive_routing_info, .optional = true},
+                     [&adaptive](const mad::Reply& reply) {
+                       if (reply.outcome != mad::Outcome::skipped)
+                         adaptive = {reply.ok() && mad::decode_adaptive_routing_on(reply.data), true};
+                     });
+    });
   }
 
   [[nodiscard]] bool cc_question_open(PortId port, bool managers) const {
@@ -166,22 +187,30 @@ class Prober::State {
     const CcOffer cc = agent.cc.value.value_or(CcOffer{});
     if (!on_switch(port)) found.cc_table_entries = cc.table_blocks * mad::cc_block_entries;
     found.cc = cc.offered && (on_switch(port) || cc.table_blocks > 0);
+    found.cc_rejected = cc_rejected.contains(agent.key) && std::exchange(found.cc, false);
+    found.by_input = options_.by_input && on_switch(port) && !one_map.contains(agent.key.node);
     return found;
   }
 
   [[nodiscard]] Survey survey(bool doubtful) const {
     Survey result{Capabilities(records_.size()), ByNode<bool>(fabric_->nodes().size())};
     result.doubtful = doubtful;
+    result.adaptive = options_.adaptive.value_or(std::ranges::any_of(
+        records_, [](const ProbeRecord& record) { return record.adaptive.value == true; }));
     for (const PortId port : records_.ids()) {
       if (!in_use(port)) continue;
       const ProbeRecord& record = records_[port];
       const bool is_agent = agent_port(port) == port;
       result.capabilities[port] = capabilities(port);
+      if (is_agent && one_map.contains(record.key.node)) result.one_map.push_back(port);
+      if (is_agent && result.capabilities[port].cc_rejected) result.cc_rejected.push_back(port);
       if (record.optimised.value == true) result.optimised_sl2vl[(*fabric_)[port].node] = true;
       if (is_agent && record.info.value && record.info.value->runs_manager) {
         result.managers.push_back(fabric_->lid_of(port));
       }
-      const bool open = !record.info.fresh || (record.key.number == 0 && !record.optimised.fresh) ||
+      const bool open = !record.info.fresh ||
+                        (record.key.number == 0 &&
+                         !(record.optimised.fresh && (options_.adaptive || record.adaptive.fresh))) ||
                         (is_agent && options_.cc && !record.cc.value);
       if (open) result.unanswered.push_back(port);
     }
@@ -200,5 +229,7 @@ Prober::~Prober() = default;
 
 Survey Prober::probe(const Fabric& fabric) { return state_->probe(fabric); }
 void Prober::forget() { state_->forget(); }
+void Prober::note_one_map(PortKey port) { state_->one_map.insert(port.node); }
+void Prober::note_cc_rejected(PortKey port) { state_->cc_rejected.insert(port); }
 
 }  // namespace ibshare::discover

@@ -3,6 +3,7 @@
 #include <memory>
 #include <vector>
 
+#include "fabric/port_key.hpp"
 #include "fabric/subnet.hpp"
 #include "mad/engine.hpp"
 
@@ -10,6 +11,8 @@ namespace ibshare::discover {
 
 struct ProbeOptions {
   bool cc = true;  // false: not one congestion control MAD, and no port is reported to have it
+  bool by_input = true;
+  std::optional<bool> adaptive;  // empty: ask the switches
 };
 
 // Asks each port what it offers, with Gets only, and remembers the answers by GUID.
@@ -25,6 +28,9 @@ class Prober {
   // After a subnet manager's restart, which may change the lanes in operation. Until a port answers again,
   // its last answer stands.
   void forget();
+  // What a write has shown of a port's device. The next survey has it, and so does each until forget().
+  void note_one_map(PortKey port);
+  void note_cc_rejected(PortKey port);
 
  private:
   class State;

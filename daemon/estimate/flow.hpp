@@ -29,6 +29,7 @@ struct Flow {
   SlSet sls;                              // those it was seen to use
   std::vector<Destination> destinations;  // busiest first
   std::vector<Hop> hops;
+  bool guessed = false;  // nothing tells which of several receivers it sends to
 
   [[nodiscard]] Key key() const { return {port, tenant}; }
   // Each SL has its own limiter, and their rates add up.

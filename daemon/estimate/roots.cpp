@@ -7,6 +7,8 @@ namespace {
 
 constexpr double full = 0.93;
 constexpr double nearly_full = 0.75;
+// Guessed routes can put half of a link's load elsewhere.
+constexpr double well_used = 0.4;
 // A link stays a root this long without evidence, because its senders need time to climb after one leaves.
 constexpr int periods_held = 3;
 
@@ -46,7 +48,8 @@ void RootFinder::update(const Deployment& model, const Sweep& sweep, const Readi
     const bool shared = users[port] > 1;
     // Unread, a port that the estimate calls full is believed only if something waits for it.
     const bool believed = readings.fresh(port) || has_waiting_sender[port];
-    const bool near_its_limit = loads_[port] > nearly_full * line && (shared || has_waiting_sender[port]);
+    const bool near_its_limit = has_waiting_sender[port] ? loads_[port] > well_used * line
+                                                         : shared && loads_[port] > nearly_full * line;
     if (on_switch && (near_its_limit || (to_host && has_waiting_sender[port]))) {
       suspects_.push_back(port);
     }
@@ -66,10 +69,28 @@ void RootFinder::update(const Deployment& model, const Sweep& sweep, const Readi
 
   std::ranges::stable_partition(suspects_, [&](PortId port) -> bool { return has_waiting_sender[port]; });
   std::erase_if(held_, [](const auto& entry) { return entry.second.quiet_periods > periods_held; });
+  find_bursts(fabric, readings);
+}
+
+// One or two such periods follow any sender's leaving. Once the loop allows for bursts the gaps close, so
+// only trying again shows whether they have ended; a link that stays quite full is tried sooner.
+void RootFinder::find_bursts(const Fabric& fabric, const Readings& readings) {
+  constexpr int periods_until_retry = 200;
+  std::erase_if(gaps_, [&](const auto& entry) { return !held_.contains(entry.first); });
+  for (auto& [port, held] : held_) {
+    if (!readings.fresh(port) || held.root.slow_receiver) continue;
+    const double filled = loads_[port] / fabric[port].link.gbps();
+    Gaps& gaps = gaps_[port];
+    gaps.lately <<= 1;
+    gaps.lately[0] = held.quiet_periods == 0 && filled < 0.88 && !readings.waiting(port).value_or(false);
+    gaps.periods_left = gaps.lately.count() >= 3 ? periods_until_retry
+                                                 : std::max(0, gaps.periods_left - (filled > 0.98 ? 20 : 1));
+    held.root.bursty = gaps.periods_left > 0;
+  }
 }
 
 void RootFinder::carry(const Renumbering& ids) {
-  ids.carry(held_, loads_, suspects_);
+  ids.carry(held_, gaps_, loads_, suspects_);
   for (auto& [port, held] : held_) held.root.port = port;
 }
 

@@ -16,6 +16,9 @@ struct Root {
   bool slow_receiver = false;
   // It would be full, but waits for credits from a switch further on, and so does not mark.
   bool blocked = false;
+  // It marks and yet has gaps: its traffic changes faster than the period, so mean rates say nothing of
+  // demand.
+  bool bursty = false;
 };
 
 // Tells roots from victims. A root is full, marks packets, or waits for a host; a port that waits for another
@@ -38,8 +41,15 @@ class RootFinder {
     Root root;
     int quiet_periods = 0;
   };
+  struct Gaps {
+    std::bitset<5> lately;  // the last periods in which it marked and was far from full
+    int periods_left = 0;   // for which it counts as bursty
+  };
+
+  void find_bursts(const Fabric& fabric, const Readings& readings);
 
   std::map<PortId, Held> held_;
+  std::map<PortId, Gaps> gaps_;
   ByPort<Gbps> loads_;
   std::vector<PortId> suspects_;
 };

@@ -29,7 +29,7 @@ void record(Sightings::Seen& seen, PortId destination, Sl sl, bool same_log) {
 
 // An entry from before a reroute, or one that is garbage, names a route that misses the ports that marked.
 bool crosses_a_marking_port(const Subnet& subnet, const CongestionLog& log, PortId source, Lid destination) {
-  bool crosses = false;
+  bool crosses = subnet.survey.adaptive;
   follow_route(subnet.fabric, subnet.routes, source, destination, [&](PortId port) {
     crosses |= subnet.fabric[port].node == log.node &&
                (log.marking_ports.empty() || std::ranges::count(log.marking_ports, port) > 0);

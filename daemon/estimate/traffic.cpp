@@ -5,8 +5,8 @@
 #include <numeric>
 #include <span>
 
-#include "fabric/follow_route.hpp"
 #include "plan/tenant_tree.hpp"
+#include "plan/ways.hpp"
 
 namespace ibshare::estimate {
 namespace {
@@ -179,11 +179,14 @@ class FlowEstimator {
       add_hop(hops, {route[depth], rate, static_cast<int>(depth)});
   }
 
+  // Adaptive routing is taken to spread a flow evenly. Among thousands of flows, one way of each will do.
+  [[nodiscard]] unsigned ways() const { return model_.paths && flows_.size() <= 500 ? plan::even_ways : 1; }
+
   // Valid until the next call.
-  std::span<const PortId> route(PortId from, PortId to) {
+  std::span<const PortId> route(PortId from, PortId to, unsigned way) {
     route_.clear();
     const auto add = [&](PortId port) { route_.push_back(port); };
-    if (!follow_route(fabric_, model_.subnet.routes, from, fabric_[to].lid, add)) route_.clear();
+    if (!plan::follow_way(model_, from, to, way, add)) route_.clear();
     return route_;
   }
 
@@ -196,7 +199,8 @@ class FlowEstimator {
       flow.hops.reserve(16);
       flow.hops.push_back({flow.port});
       for (const Flow::Destination& to : flow.destinations) {
-        if (to.gbps > 0) add_route(flow.hops, route(flow.port, to.port), to.gbps);
+        for (unsigned way = 0; to.gbps > 0 && way < ways(); ++way)
+          add_route(flow.hops, route(flow.port, to.port, way), to.gbps / ways());
       }
       for (const Flow::Hop& hop : std::span(flow.hops).subspan(1)) room_[hop.port] -= hop.fraction;
     }
@@ -233,18 +237,20 @@ class FlowEstimator {
     for (Flow* flow : flows) {
       const Gbps rest = unplaced_rate(*flow);
       pick_receivers(flow->port, receivers, cumulative, picks);
+      flow->guessed = picks.size() > 1;
       flow->destinations.reserve(flow->destinations.size() + picks.size());
       Gbps possible = 0;
       Gbps likely = 0;
       hops.clear();
       for (Flow::Destination& pick : picks) {
-        const std::span<const PortId> path = route(flow->port, pick.port);
+        const std::span<const PortId> path = route(flow->port, pick.port, 0);
         double fit = 1;
         for (const PortId port : path)
-          fit = std::min(fit, std::max(0.0, room_[port]) / std::min(rest, unexplained_[pick.port]));
+          fit = std::min(fit, std::max(0.0, room_[port]) * ways() / std::min(rest, unexplained_[pick.port]));
         possible += pick.gbps;
         likely += pick.gbps *= fit * fit * fit;
-        if (pick.gbps > 0) add_route(hops, path, pick.gbps);
+        for (unsigned way = 0; pick.gbps > 0 && way < ways(); ++way)
+          add_route(hops, way == 0 ? path : route(flow->port, pick.port, way), pick.gbps / ways());
       }
       const double scale = rest / std::max(likely, possible / 8);
       for (const Flow::Destination& pick : picks) {

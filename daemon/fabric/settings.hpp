@@ -20,11 +20,27 @@ struct VlArbEntry {
 using VlArbTable = std::vector<VlArbEntry>;
 using Sl2Vl = std::array<Vl, sl_count>;
 
-// One output port's lanes. On a switch, sl2vl holds for every input port.
+// All that comes in on this port of a switch takes that lane, whatever its SL.
+struct InputLane {
+  std::uint8_t input = 0;
+  Vl vl{};
+  bool operator==(const InputLane&) const = default;
+};
+
+// One output port's lanes.
 struct LaneTables {
   VlArbTable low;
   VlArbTable high;
-  Sl2Vl sl2vl{};
+  Sl2Vl sl2vl{};  // on a switch, for every input port that has no lane of its own
+  std::vector<InputLane> by_input;
+
+  [[nodiscard]] Sl2Vl map_from(unsigned input) const {
+    Sl2Vl map = sl2vl;
+    for (const InputLane own : by_input) {
+      if (own.input == input) map.fill(own.vl);
+    }
+    return map;
+  }
   bool operator==(const LaneTables&) const = default;
 };
 

@@ -18,6 +18,8 @@ struct PortCapabilities {
   // A switch port can mark packets; an adapter port can throttle itself.
   bool cc = false;
   std::uint16_t cc_table_entries = 0;  // adapters only
+  bool by_input = false;               // a switch port may be given another SL2VL map for each input
+  bool cc_rejected = false;            // it answers about CC, but has not kept a Set; `cc` is then false
 
   [[nodiscard]] bool has_lanes() const { return lanes > 1 && low_entries > 1 && sl2vl; }
   bool operator==(const PortCapabilities&) const = default;
@@ -32,6 +34,10 @@ struct Survey {
   std::vector<PortId> unanswered;  // their capabilities may be too low; probe again later
   std::vector<Lid> managers;       // ports that run a subnet manager, master or not
   bool doubtful = false;  // some were silent about CC and are taken to have none; probe again now and then
+  // Devices that a write has shown to do less than they offer, each by the port with its LID.
+  std::vector<PortId> one_map;
+  std::vector<PortId> cc_rejected;
+  bool adaptive = false;  // packets may take any shortest path
   bool operator==(const Survey&) const = default;
 };
 

@@ -6,6 +6,7 @@
 
 #include "insight/diagnosis.hpp"
 #include "plan/tenant_tree.hpp"
+#include "plan/ways.hpp"
 
 namespace ibshare::insight {
 namespace {
@@ -49,8 +50,20 @@ class Explainer {
   }
 
  private:
+  [[nodiscard]] unsigned ways() const { return status_.deployment->paths ? 30 * plan::even_ways : 1; }
+
+  // Of several, the one with the most contended links.
   [[nodiscard]] std::vector<PortId> route(PortId from, PortId to) const {
-    return trace(fabric_, status_.deployment->subnet.routes, from, fabric_.lid_of(to));
+    std::vector<PortId> worst;
+    std::ptrdiff_t most = -1;
+    for (unsigned way = 0; way < ways(); ++way) {
+      std::vector<PortId> path;
+      if (!plan::follow_way(*status_.deployment, from, to, way, [&](PortId port) { path.push_back(port); }))
+        continue;
+      const auto roots = std::ranges::count_if(path, [&](PortId port) { return is_root(port); });
+      if (roots > most) std::tie(most, worst) = std::pair(roots, std::move(path));
+    }
+    return worst;
   }
 
   [[nodiscard]] std::string no_route_text() const {
@@ -104,9 +117,12 @@ class Explainer {
   void estimate_own_traffic() {
     for (const control::SenderReport* sender : senders_) {
       for (const PortId destination : sender->destinations) {
-        for (const PortId port : route(sender->port, destination)) {
-          const auto hop = std::ranges::find(out_.hops, port, &Hop::port);
-          if (hop != out_.hops.end()) *hop->gbps += sender->gbps / sender->destinations.size();
+        const unsigned count = std::min(ways(), plan::even_ways);
+        for (unsigned way = 0; way < count; ++way) {
+          plan::follow_way(*status_.deployment, sender->port, destination, way, [&](PortId port) {
+            const auto hop = std::ranges::find(out_.hops, port, &Hop::port);
+            if (hop != out_.hops.end()) *hop->gbps += sender->gbps / sender->destinations.size() / count;
+          });
         }
       }
     }
@@ -166,6 +182,10 @@ class Explainer {
           "see 'ibshare diagnose'");
     }
     if (out_.from == no_port) return;
+    if (status_.deployment->paths)
+      say(Severity::note, "adaptive-routing",
+          "routing is adaptive: this is the most contended of the shortest paths, and the tenant is planned "
+          "on all of them");
     if (out_.hops.empty()) say(Severity::error, "no-route", no_route_text(), "see 'ibtracert'");
     for (const PortId end : {out_.from, out_.to}) {
       if (has(status_.deployment->members.ports[out_.tenant], end)) continue;

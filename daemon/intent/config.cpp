@@ -100,6 +100,11 @@ Result<> read_choices(const YamlNode& root, Config& config) {
     IBSHARE_TRY(choice, node->one_of({"auto", "off"}));
     config.cc = choice == 0;
   }
+  if (const auto node = root.find("adaptive_routing"); node && !node->one_of({"auto"})) {
+    const auto on = node->as(formats::parse_bool);
+    if (!on) return node->error("this is none of auto, true and false", "write one of those");
+    config.adaptive_routing = *on;
+  }
   if (const auto node = root.find("log_level")) {
     IBSHARE_TRY(choice, node->one_of({"debug", "info", "warning", "error"}));
     config.log_level = static_cast<Level>(choice);
@@ -113,13 +118,16 @@ Result<> read_config(const YamlNode& root, Config& config) {
   if (const auto version = root.find("version"); version && !version->as(formats::parse_integer, 1, 1)) {
     return version->error("this release reads version 1 only", "write 'version: 1', or upgrade IBShare");
   }
-  IBSHARE_CHECK(root.allow_keys({"version", "cc", "plugin", "observe", "period", "clear_wait_counters",
-                                 "read_back_rate", "mads", "port", "keys", "node_name_map",
-                                 "generations_kept", "shared_state", "remote_manager", "rediscover",
-                                 "query_group", "opensm_user", "log_level", "metrics"}));
+  IBSHARE_CHECK(root.allow_keys(
+      {"version",        "cc",         "lanes_by_input",      "adaptive_routing", "plugin",
+       "observe",        "period",     "clear_wait_counters", "read_back_rate",   "mads",
+       "port",           "keys",       "node_name_map",       "generations_kept", "shared_state",
+       "remote_manager", "rediscover", "query_group",         "opensm_user",      "log_level",
+       "metrics"}));
   const Section top(root);
   IBSHARE_CHECK(read_choices(root, config));
   IBSHARE_CHECK(top.flag("plugin", config.plugin));
+  IBSHARE_CHECK(top.flag("lanes_by_input", config.lanes_by_input));
   IBSHARE_CHECK(top.flag("observe", config.observe));
   IBSHARE_CHECK(top.duration("period", config.period, 20ms, 1min));
   IBSHARE_CHECK(top.flag("clear_wait_counters", config.clear_wait_counters));

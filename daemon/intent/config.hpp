@@ -25,6 +25,8 @@ struct Config {
   bool cc = true;
   bool plugin = true;
   bool observe = false;
+  bool lanes_by_input = true;
+  std::optional<bool> adaptive_routing;  // empty: ask the switches
 
   Duration period = std::chrono::milliseconds(500);
   bool clear_wait_counters = true;

@@ -89,6 +89,8 @@ SmInfo decode_sm_info(Data data) {
           field(data, IB_SMINFO_STATE_F) == sm_state_master};
 }
 
+bool made_by_nvidia(Data node_info) { return field(node_info, IB_NODE_VENDORID_F) == 0x0002c9; }
+
 // libibmad has no fields for the three tables below.
 
 std::vector<std::uint16_t> decode_pkeys(Data data) {

@@ -40,6 +40,8 @@ PortInfo decode_port_info(Data data);
 LinkType decode_link_type(Data port_info, bool extended_speeds);
 SwitchInfo decode_switch_info(Data data);
 SmInfo decode_sm_info(Data data);
+bool made_by_nvidia(Data node_info);
+inline bool decode_adaptive_routing_on(Data data) { return (data[3] & 1U) != 0; }
 
 inline constexpr unsigned lids_per_block = 64;
 inline constexpr unsigned pkeys_per_block = 32;

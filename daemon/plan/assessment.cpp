@@ -51,6 +51,32 @@ void note_missing_cc(TenantPlan& out, const policy::Tenant& tenant, const std::v
                       " can gain by sending on another tenant's SL");
 }
 
+double assured(const Deployment& next, const Claim& claim) {
+  return claim.assured.at(has_strays(next) ? 1 : 0);
+}
+
+std::string why_not_held(const Deployment& next, TenantId id) {
+  const PortId port = next.plan.tenants[id].exposed_link;
+  const LinkPlan& link = *next.plan.links[port];
+  const Claim& claim = *link.find(id);
+  const Gbps capacity = next.subnet.fabric[port].link.gbps();
+  const double fit = std::min(1.0, capacity / link.promised);
+  std::string cause = "guarantees there add up to more than the link; lower them";
+  if (fit == 1 && !claim.own_lane) {
+    cause = "it shares a lane; use more VLs (max_op_vls), or put fewer guarantees on that link";
+  } else if (fit == 1 && claim.programmed * capacity < claim.guarantee) {
+    cause = "no table gives its lane enough; lower it, or put fewer guarantees on that link";
+  } else if (fit == 1) {
+    cause =
+        "its lane holds it only while the others keep to their own SLs; see that their jobs do, or limit "
+        "their senders' rates";
+  }
+  return fmt::format("its guarantee is not held: on {} it is sure of only {:.1f} of {:.4g} Gb/s, since {}",
+                     next.subnet.fabric.name(port),
+                     std::min(assured(next, claim) * capacity, claim.guarantee), claim.guarantee / fit,
+                     cause);
+}
+
 bool is_due_a_lane(const LinkPlan& link, const Claim& claim, const PortCapabilities& port) {
   const auto ahead = [&](const Claim& other) {
     return other.sends && std::pair(other.guarantee, claim.tenant) > std::pair(claim.guarantee, other.tenant);
@@ -95,6 +121,8 @@ bool judge_link(Deployment& next, PortId port) {
     if (claim.guarantee <= 0) continue;
     const bool too_light = claim.own_lane && claim.programmed * capacity < nearly_all * claim.guarantee;
     note(tenant.unheld_link, here == Enforcement::none || too_light);
+    const bool shrunk = link.promised > capacity * (1 + 1e-9);
+    note(tenant.exposed_link, shrunk || assured(next, claim) * capacity < nearly_all * claim.guarantee);
     if (port <= tenant.laneless_link && fabric.node_of(port).is_switch())
       note(tenant.laneless_link, !is_due_a_lane(link, claim, next.subnet.offer(port)));
   }
@@ -106,6 +134,11 @@ bool judge_link(Deployment& next, PortId port) {
 std::string_view to_string(Enforcement enforcement) {
   constexpr std::array<std::string_view, 3> names{"hardware", "feedback", "none"};
   return names[raw(enforcement)];
+}
+
+std::optional<bool> guarantee_held(const Deployment& deployment, TenantId id) {
+  if (!deployment.policy.tenants[id].guaranteed()) return std::nullopt;
+  return deployment.plan.tenants[id].exposed_link == no_port;
 }
 
 void assess(Deployment& next, std::span<const PortId> changed) {
@@ -124,6 +157,7 @@ void assess(Deployment& next, std::span<const PortId> changed) {
     TenantPlan& tenant = plan.tenants[id];
     tenant.reason = reason_for(tenant.enforcement, tenant.weakest_link, plan, next.subnet);
     tenant.notes.clear();
+    if (tenant.exposed_link != no_port) tenant.notes.push_back(why_not_held(next, id));
     note_missing_cc(tenant, next.policy.tenants[id], next.members.ports[id], next.subnet);
   }
 }

@@ -63,7 +63,8 @@ std::vector<PortId> carry_over(Deployment& next, const Deployment* base) {
   const auto later = base != nullptr ? find_unchanged(*base, next) : Renumbering(1);
   const ByPort<bool> stale = later[policy::default_tenant] ? find_stale(*base, next, later)
                                                            : ByPort<bool>(fabric.ports().size(), true);
-  if (std::ranges::find(later, std::optional<TenantId>()) == later.end() && base->plan.overbooked.empty()) {
+  if (std::ranges::find(later, std::optional<TenantId>()) == later.end() && base->plan.overbooked.empty() &&
+      has_strays(*base) == has_strays(next)) {
     for (const TenantId id : later.ids()) {
       TenantPlan& tenant = plan.tenants[*later[id]];
       tenant.sl = std::exchange(tenant, base->plan.tenants[id]).sl;  // an account's may differ

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "plan/steps.hpp"
+#include "plan/tenant_tree.hpp"
 
 namespace ibshare::plan {
 namespace {
@@ -22,7 +23,8 @@ Crossing crossing_of(const Deployment& next, TenantId id, const HoseLink& link) 
   const Gbps per_port = tenant.min_per_port * std::min(link.senders, link.receivers);
   const Gbps by_share =
       tenant.min_share > 0 ? tenant.min_share * next.subnet.fabric[link.port].link.gbps() : 0;
-  return {id, std::max({per_port, by_share, tenant.min_gbps})};
+  const std::size_t members = link.transit ? next.members.ports[id].size() : 0;
+  return {id, std::max({per_port, by_share, tenant.min_gbps}), static_cast<std::uint16_t>(members)};
 }
 
 // A parent is wherever its children are, with at least their guarantees. One that does not send is nowhere
@@ -47,6 +49,23 @@ void settle_parents(const Deployment& next, PortId port, std::vector<Crossing>& 
   }
 }
 
+// Those of a host's tenants that cross a link. A job's traffic counts as its account's where only that does.
+void find_crossers(const Deployment& next, const std::vector<TenantId>& tenants,
+                   std::vector<Crossing>& crossings, std::vector<Crossing*>& found) {
+  found.clear();
+  for (const TenantId innermost : tenants) {
+    for (std::optional id = innermost; id && id != policy::default_tenant;
+         id = next.policy.tenants[*id].parent) {
+      const auto crossing = std::ranges::lower_bound(crossings, *id, {}, &Crossing::tenant);
+      if (crossing == crossings.end() || crossing->tenant != id || !next.plan.tenants[*id].sends) continue;
+      std::erase_if(found, [&](const Crossing* outer) { return is_within(next.policy, *id, outer->tenant); });
+      const auto inside = [&](const Crossing* inner) { return is_within(next.policy, inner->tenant, *id); };
+      if (std::ranges::none_of(found, inside)) found.push_back(&*crossing);
+      break;
+    }
+  }
+}
+
 }  // namespace
 
 void find_footprints(Deployment& next, const Deployment* base) {
@@ -59,7 +78,7 @@ void find_footprints(Deployment& next, const Deployment* base) {
   for (const TenantId id : next.policy.tenants.ids()) {
     const auto [hose, ports] = footprint_key(next, id);
     auto& links = known[{hose, ports}];
-    if (!links && !counter) counter.emplace(next.subnet.fabric, next.subnet.routes);
+    if (!links && !counter) counter.emplace(next.subnet.fabric, next.subnet.routes, next.paths.get());
     if (!links) links = std::make_shared<const std::vector<HoseLink>>(counter->count(ports, hose));
     next.plan.tenants[id].footprint = links;
   }
@@ -85,6 +104,39 @@ std::vector<std::vector<Crossing>> find_crossings(const Deployment& next, std::s
     for (std::size_t i = 0; i < ports.size(); ++i) settle_parents(next, ports[i], crossings[i]);
   }
   return crossings;
+}
+
+void count_inputs(const Deployment& next, PortId port, LinkSituation& link) {
+  const Fabric& fabric = next.subnet.fabric;
+  const Node& node = fabric.node_of(port);
+  const bool trunk = fabric.node_of(fabric[port].peer).is_switch();
+  // Only its own tenant's members send to a host that is in one.
+  if (!node.is_switch() || link.crossings.size() <= (trunk ? 1U : 2U)) {
+    for (Crossing& crossing : link.crossings) crossing.from_afar = 0;
+    return;
+  }
+  link.adaptive = next.paths != nullptr;
+  link.trunk = trunk;
+  std::vector<Crossing*> here;
+  const std::vector<TenantId>* last = nullptr;  // neighbours are often in the same tenants
+  for (unsigned number = 1; number <= node.port_count; ++number) {
+    const PortId input{raw(node.port0) + number};
+    if (input == port || !fabric[input].linked()) continue;
+    const std::vector<TenantId>& tenants = next.members.tenants[fabric[input].peer];
+    if (tenants.empty()) {
+      ++link.trunks;
+      continue;
+    }
+    if (last == nullptr || tenants != *last) find_crossers(next, tenants, link.crossings, here);
+    last = &tenants;
+    const bool sorted = link.port.by_input && here.size() <= 1;
+    if (sorted)
+      link.inputs.emplace_back(number, here.empty() ? policy::default_tenant : here.front()->tenant);
+    for (Crossing* crossing : here) {
+      ++(sorted ? crossing->by_input : crossing->by_sl);
+      if (crossing->from_afar > 1) --crossing->from_afar;
+    }
+  }
 }
 
 }  // namespace ibshare::plan

@@ -40,8 +40,10 @@ Result<Deployment> deploy(std::shared_ptr<const Subnet> subnet, policy::Policy p
   Deployment next{std::move(subnet), std::move(policy)};
   if (base != nullptr) {
     next.hosts = base->hosts;
+    next.paths = base->paths;
     next.members = policy::match_members(next.policy, *next.hosts, known_lists(next.policy, *base));
   } else {
+    if (next.subnet.survey.adaptive) next.paths = std::make_shared<const ShortestPaths>(next.subnet.fabric);
     next.hosts = std::make_shared<const policy::HostIndex>(next.subnet.fabric, next.subnet.partitions, names);
     next.members = policy::match_members(next.policy, *next.hosts);
   }

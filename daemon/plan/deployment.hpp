@@ -14,6 +14,7 @@ struct Deployment {
   policy::Membership members;
   plan::Plan plan;
   std::shared_ptr<const policy::HostIndex> hosts;  // of `site`
+  std::shared_ptr<const ShortestPaths> paths;      // of `site`, if its routing is adaptive
   const Subnet& subnet = *site;
 };
 
@@ -26,6 +27,10 @@ namespace plan {
 Result<Deployment> deploy(std::shared_ptr<const Subnet> subnet, policy::Policy policy,
                           const formats::NodeNames& names = {}, const SlAssignment& sls = {},
                           const Deployment* previous = nullptr);
+
+// Whatever the others send, from all their members and on any SL. Empty without a guarantee. Where it is
+// false, the first of the tenant's notes says why.
+std::optional<bool> guarantee_held(const Deployment& deployment, TenantId id);
 
 // Refuses a policy whose guarantees or wait bounds do not fit, naming the worst link and the excess.
 Result<> admit(const Deployment& next);

@@ -7,17 +7,18 @@
 
 namespace ibshare::plan {
 
-HoseCounter::HoseCounter(const Fabric& fabric, const Routes& routes)
-    : fabric_(fabric), exits_(fabric.ports().size()) {
+HoseCounter::HoseCounter(const Fabric& fabric, const Routes& routes, const ShortestPaths* paths)
+    : fabric_(fabric), paths_(paths), exits_(fabric.ports().size()) {
   ByNode<std::uint32_t> switch_of(fabric.nodes().size());
   switches_.push_back({.seen = ~Set{0}});
   for (const NodeId node : fabric.switches()) {
     if (raw(node) >= routes.tables.size()) continue;
     switch_of[node] = static_cast<std::uint32_t>(switches_.size());
-    switches_.push_back({routes.tables[node], raw(fabric[node].port0), fabric[node].port_count});
+    switches_.push_back({routes.tables[node], raw(fabric[node].port0), fabric[node].port_count, node});
   }
   for (const PortId port : fabric.ports().ids()) {
-    if (fabric[port].linked()) exits_[port].leads_to = switch_of[fabric[fabric[port].peer].node];
+    if (fabric[port].linked())
+      exits_[port] = {switch_of[fabric[fabric[port].peer].node], switch_of[fabric[port].node]};
   }
 }
 
@@ -26,7 +27,7 @@ std::vector<HoseLink> HoseCounter::count(std::span<const PortId> members, bool w
   std::vector<HoseLink> links;
   std::map<std::uint32_t, std::uint32_t> members_by_leaf;
   for (const PortId member : members) {
-    links.push_back({member, with_senders ? 1U : 0U, static_cast<std::uint32_t>(members.size() - 1)});
+    links.push_back({member, with_senders, static_cast<std::uint16_t>(members.size() - 1)});
     if (exits_[member].leads_to != none) ++members_by_leaf[exits_[member].leads_to];
   }
   std::vector<std::uint32_t> leaves;
@@ -36,14 +37,17 @@ std::vector<HoseLink> HoseCounter::count(std::span<const PortId> members, bool w
   const std::vector<Batch> batches = batches_of(members);
   for (const Batch& batch : batches) {
     flood(leaves, batch);
+    for (const PortId port : crossed_) switches_[exits_[port].leads_to].arriving |= exits_[port].crossing;
     for (const PortId port : crossed_) {
       Exit& exit = exits_[port];
       if (exit.found == none) {
         exit.found = static_cast<std::uint32_t>(links.size());
         links.push_back({port});
       }
+      links[exit.found].transit |= (exit.crossing & switches_[exit.from].arriving) != 0;
       links[exit.found].receivers += std::popcount(std::exchange(exit.crossing, 0));
     }
+    for (const PortId port : crossed_) switches_[exits_[port].leads_to].arriving = 0;
     crossed_.clear();
   }
   for (std::size_t i = 0; with_senders && i < leaves.size(); ++i) {
@@ -62,20 +66,26 @@ std::vector<HoseLink> HoseCounter::count(std::span<const PortId> members, bool w
 
 std::vector<HoseCounter::Batch> HoseCounter::batches_of(std::span<const PortId> members) const {
   // In order of LID, so that a batch reads a short stretch of each table.
-  std::vector<std::pair<Lid, unsigned>> ranges;
+  std::vector<std::pair<Lid, PortId>> ranges;
   ranges.reserve(members.size());
-  for (const PortId member : members) ranges.emplace_back(fabric_[member].lid, 1U << fabric_[member].lmc);
+  for (const PortId member : members) ranges.emplace_back(fabric_[member].lid, member);
   std::ranges::sort(ranges);
 
   std::vector<Batch> batches((ranges.size() + batch_size - 1) / batch_size);
   for (std::size_t i = 0; i < ranges.size(); ++i) {
-    const auto [first, count] = ranges[i];
+    const auto [first, member] = ranges[i];
+    const unsigned count = 1U << fabric_[member].lmc;
     Batch& batch = batches[i / batch_size];
     if (batch.size() < count) batch.resize(count);
     for (unsigned offset = 0; offset < count; ++offset) {
       batch[offset].lids[i % batch_size] = static_cast<Lid>(raw(first) + offset);
       batch[offset].present |= Set{1} << (i % batch_size);
     }
+    if (paths_ == nullptr) continue;
+    const NodeId leaf = fabric_[fabric_[member].peer].node;
+    auto& by_leaf = batch.front().by_leaf;
+    if (by_leaf.empty() || by_leaf.back().first != leaf) by_leaf.emplace_back(leaf, 0);
+    by_leaf.back().second |= Set{1} << (i % batch_size);
   }
   return batches;
 }
@@ -100,11 +110,20 @@ inline void HoseCounter::reach(std::uint32_t index, Set destinations) {
   next.waiting |= fresh;
 }
 
+inline void HoseCounter::leave_by(PortId port, Set destinations) {
+  Exit& exit = exits_[port];
+  if (exit.leads_to == none) return;
+  if (exit.crossing == 0) crossed_.push_back(port);
+  exit.crossing |= destinations;
+  reach(exit.leads_to, destinations);
+}
+
 void HoseCounter::pass_on(Switch& from, const Layer& layer) {
   // Sorting by port number first keeps the inner loop free of branches that depend on the routes.
   std::array<std::uint8_t, batch_size> numbers;
   std::size_t used = 0;
-  for (Set left = std::exchange(from.waiting, 0); left != 0; left &= left - 1) {
+  const Set waiting = std::exchange(from.waiting, 0);
+  for (Set left = waiting; left != 0; left &= left - 1) {
     const std::size_t lid = raw(layer.lids[std::countr_zero(left)]);
     const std::uint8_t number = lid < from.table.size() ? from.table[lid] : no_route;
     numbers[used] = number;
@@ -114,12 +133,12 @@ void HoseCounter::pass_on(Switch& from, const Layer& layer) {
   for (const std::uint8_t number : std::span(numbers).first(used)) {
     const Set destinations = std::exchange(by_number_[number], 0);
     if (number == no_route || number > from.port_count) continue;
-    const PortId port{from.port0 + number};
-    Exit& exit = exits_[port];
-    if (exit.leads_to == none) continue;
-    if (exit.crossing == 0) crossed_.push_back(port);
-    exit.crossing |= destinations;
-    reach(exit.leads_to, destinations);
+    leave_by(PortId{from.port0 + number}, destinations);
+  }
+  for (const auto& [leaf, there] : layer.by_leaf) {
+    const Set destinations = waiting & there;
+    if (destinations != 0)
+      paths_->for_each_step(from.node, leaf, [&](PortId port) { leave_by(port, destinations); });
   }
 }
 

@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "fabric/shortest_paths.hpp"
 #include "fabric/subnet.hpp"
 
 namespace ibshare::plan {
@@ -11,16 +12,17 @@ namespace ibshare::plan {
 // A link that routes between the members of one tenant cross.
 struct HoseLink {
   PortId port{};
-  std::uint32_t senders = 0;    // members with a route across it
-  std::uint32_t receivers = 0;  // members that such routes lead to
+  std::uint16_t senders = 0;    // members with a route across it
+  std::uint16_t receivers = 0;  // members that such routes lead to
+  bool transit = false;         // one of them comes from another switch
 };
 
 // Follows the routes between all members of a tenant. Routes to one LID that meet stay together, so it moves
 // sets of destinations from switch to switch, and finds the links without reading a table entry twice.
 class HoseCounter {
  public:
-  // Both must outlive it.
-  HoseCounter(const Fabric& fabric, const Routes& routes);
+  // All must outlive it. With `paths`, routes are those of the tables and every shortest one.
+  HoseCounter(const Fabric& fabric, const Routes& routes, const ShortestPaths* paths = nullptr);
 
   // In no order. Counting senders takes a pass for each leaf, so without `with_senders` they are 0.
   std::vector<HoseLink> count(std::span<const PortId> members, bool with_senders);
@@ -34,6 +36,7 @@ class HoseCounter {
   struct Layer {
     std::array<Lid, batch_size> lids{};
     Set present = 0;
+    std::vector<std::pair<NodeId, Set>> by_leaf;
   };
   using Batch = std::vector<Layer>;
 
@@ -41,12 +44,15 @@ class HoseCounter {
     std::span<const std::uint8_t> table;
     std::uint32_t port0 = 0;
     std::uint8_t port_count = 0;
+    NodeId node{};
+    Set arriving = 0;  // from another switch
     Set seen = 0;
     Set waiting = 0;  // seen, and not yet passed on
   };
   struct Exit {
     std::uint32_t leads_to = none;  // among the switches; `none` without a link
-    std::uint32_t found = none;     // among the links found so far
+    std::uint32_t from = 0;
+    std::uint32_t found = none;  // among the links found so far
     Set crossing = 0;
   };
 
@@ -54,9 +60,11 @@ class HoseCounter {
   // Adds to `crossed_` the ports on the way from these switches, and to each one's set whom it leads to.
   void flood(std::span<const std::uint32_t> sources, const Batch& batch);
   void reach(std::uint32_t index, Set destinations);
+  void leave_by(PortId port, Set destinations);
   void pass_on(Switch& from, const Layer& layer);
 
   const Fabric& fabric_;
+  const ShortestPaths* paths_;
   std::vector<Switch> switches_;  // the first stands for every end node, and has seen everything
   ByPort<Exit> exits_;
   std::vector<std::uint32_t> queue_;

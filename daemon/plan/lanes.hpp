@@ -8,23 +8,29 @@
 
 namespace ibshare::plan {
 
-// What the tenants on one SL ask of a link, as fractions of it.
-struct SlWish {
-  Sl sl{};
+// What traffic that a port can tell from all other asks of it, in fractions of the link: that of one SL, or
+// that of one tenant's input ports.
+struct TrafficClass {
   double share = 0;
   double floor = 0;
+  double inputs = 0;  // on which it arrives
   std::optional<int> max_wait_bytes;
-  TenantId family{};  // the outermost tenant; when lanes are short, its nested tenants share one
+  TenantId family{};      // the outermost tenant; when lanes are short, its nested tenants may share one
+  bool by_input = false;  // all of it comes on inputs that are its alone
 };
 
-// Packs SLs onto a port's lanes and finds the table for all of them busy. SL0 comes first among the wishes;
-// it and every SL without a wish go to VL0.
-//
-// CC cannot mend an error between lanes, since each lane marks only for its own queue. So where CC can divide
-// a lane, only as many lanes are used as the table can weigh accurately.
-LaneTables pack_lanes(std::span<const SlWish> wishes, const PortCapabilities& port, bool cc_divides);
+struct Packing {
+  std::vector<Vl> lane_of;              // by class
+  std::vector<tables::LaneWish> lanes;  // the classes added up
+  VlArbTable table;                     // for all of them busy
+};
 
-// The wishes added up by lane, in order of lane.
-std::vector<tables::LaneWish> lane_wishes(std::span<const SlWish> wishes, const Sl2Vl& sl2vl);
+// Packs classes onto a port's lanes. The first is SL0's, and gets VL0; lanes are numbered by their first
+// class.
+//
+// A lane serves its inputs in turn, so without CC those share one whose shares per input are alike. CC can
+// divide a lane finely but cannot mend an error between lanes, since each lane marks only for its own queue.
+// So with it, only as many lanes are used as the table can weigh accurately.
+Packing pack_lanes(std::span<const TrafficClass> classes, const PortCapabilities& port, bool cc_divides);
 
 }  // namespace ibshare::plan

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
+#include <ranges>
 
 #include "plan/tenant_tree.hpp"
 
@@ -13,6 +15,7 @@ struct OwnPart {
   bool sends = false;
   double share = 0;
   double floor = 0;
+  double inputs = 0;  // as a lane counts them; 0 where unknown
 };
 
 std::size_t claim_index(const LinkPlan& plan, TenantId tenant) {
@@ -57,40 +60,78 @@ std::vector<OwnPart> divide_all_busy(LinkPlan& plan, Gbps capacity, const policy
   return own;
 }
 
-std::vector<SlWish> wishes_by_sl(const LinkPlan& plan, std::span<const OwnPart> own, Gbps capacity,
-                                 const policy::Policy& policy, const ByTenant<Sl>& sls) {
-  std::array<std::optional<SlWish>, sl_count> by_sl;
+// Senders on other switches take turns there, and so have the trunks to divide among them.
+void weigh_inputs(const LinkSituation& link, std::span<OwnPart> own) {
+  double afar = 0;
+  for (std::size_t i = 0; i < own.size(); ++i) afar += own[i].sends ? link.crossings[i].from_afar : 0;
+  const double each = afar > link.trunks ? link.trunks / afar : 1;
   for (std::size_t i = 0; i < own.size(); ++i) {
-    if (!own[i].sends) continue;
-    const TenantId tenant = plan.claims[i].tenant;
-    std::optional<SlWish>& known = by_sl[raw(sls[tenant])];
-    SlWish& wish =
-        known ? *known : known.emplace(SlWish{.sl = sls[tenant], .family = outermost(policy, tenant)});
-    wish.share += own[i].share;
-    wish.floor += own[i].floor;
-    if (const auto wait = wait_bound_of(policy, tenant)) {
-      const int bytes = static_cast<int>(std::min(seconds(*wait) * capacity * 1e9 / 8, 1e9));
-      wish.max_wait_bytes = std::min(bytes, wish.max_wait_bytes.value_or(bytes));
-    }
+    const Crossing& crossing = link.crossings[i];
+    if (own[i].sends) own[i].inputs = crossing.by_input + crossing.by_sl + each * crossing.from_afar;
   }
-  std::vector<SlWish> wishes;
-  wishes.reserve(std::min(own.size(), sl_count));
-  for (const std::optional<SlWish>& wish : by_sl) {
-    if (wish) wishes.push_back(*wish);
-  }
-  return wishes;
 }
 
-// Sets each claim's lane and programmed share.
-void account_for_lanes(LinkPlan& plan, std::span<const OwnPart> own, const policy::Policy& policy,
-                       const ByTenant<Sl>& sls) {
+// Sets the tables, and each claim's lane.
+void assign_lanes(LinkPlan& plan, std::span<const OwnPart> own, const LinkSituation& link,
+                  const policy::Policy& policy, const ByTenant<Sl>& sls) {
+  const auto by_input_alone = [&](std::size_t i) {
+    const Crossing& crossing = link.crossings[i];
+    return crossing.by_input > 0 && crossing.by_sl == 0 && crossing.from_afar == 0;
+  };
+  // In order of SL, so that the map is the identity where every tenant has a lane.
+  std::vector<std::tuple<Sl, bool, std::size_t>> order;
+  order.reserve(own.size());
+  for (std::size_t i = 0; i < own.size(); ++i) {
+    if (own[i].sends) order.emplace_back(sls[plan.claims[i].tenant], by_input_alone(i), i);
+  }
+  std::ranges::sort(order);
+  std::vector<TrafficClass> classes;
+  classes.reserve(order.size());
+  std::vector<std::size_t> class_of(own.size());
+  for (std::size_t place = 0; place < order.size(); ++place) {
+    const auto [sl, alone, i] = order[place];
+    const TenantId tenant = plan.claims[i].tenant;
+    if (place == 0 || alone || sl != std::get<0>(order[place - 1]))
+      classes.push_back({.family = outermost(policy, tenant), .by_input = alone});
+    class_of[i] = classes.size() - 1;
+    TrafficClass& one = classes.back();
+    one.share += own[i].share;
+    one.floor += own[i].floor;
+    one.inputs += own[i].inputs > 0 ? own[i].inputs : 1;
+    if (const auto wait = wait_bound_of(policy, tenant)) {
+      const int bytes = static_cast<int>(std::min(seconds(*wait) * link.capacity * 1e9 / 8, 1e9));
+      one.max_wait_bytes = std::min(bytes, one.max_wait_bytes.value_or(bytes));
+    }
+  }
+
+  Packing packed = pack_lanes(classes, link.port, link.cc_divides);
+  LaneTables tables{.low = std::move(packed.table)};
+  // An SL takes the lane of its first class.
+  for (const auto& [sl, alone, i] : order | std::views::reverse)
+    tables.sl2vl[raw(sl)] = plan.claims[i].vl = packed.lane_of[class_of[i]];
+  for (const auto& [input, tenant] : link.inputs) {
+    if (packed.lanes.size() > 1) tables.by_input.push_back({input, plan.find(tenant)->vl});
+  }
+  plan.tables = std::make_shared<const LaneTables>(std::move(tables));
+  plan.lanes = std::move(packed.lanes);
+}
+
+double lane_share(const LinkPlan& plan, Vl vl) {
+  return plan.tables ? tables::table_share(plan.tables->low, vl) : 1;
+}
+
+// Sets each claim's programmed share.
+void account_for_lanes(LinkPlan& plan, std::span<const OwnPart> own, const policy::Policy& policy) {
   std::array<double, sl_count> asked_of_lane{};
+  std::array<double, sl_count> asked_by_inputs{};
+  std::array<double, sl_count> inputs_of_lane{};
   std::array<int, sl_count> users_of_lane{};
   for (std::size_t i = 0; i < own.size(); ++i) {
     Claim& claim = plan.claims[i];
-    claim.vl = plan.tables && own[i].sends ? plan.tables->sl2vl[raw(sls[claim.tenant])] : Vl{0};
     claim.sends = own[i].sends;
     asked_of_lane[raw(claim.vl)] += own[i].share;
+    asked_by_inputs[raw(claim.vl)] += own[i].inputs > 0 ? own[i].share : 0;
+    inputs_of_lane[raw(claim.vl)] += own[i].inputs;
     users_of_lane[raw(claim.vl)] += own[i].sends ? 1 : 0;
   }
   // How many of each lane's users are the claim itself or nested in it.
@@ -100,8 +141,10 @@ void account_for_lanes(LinkPlan& plan, std::span<const OwnPart> own, const polic
     const std::size_t lane = raw(claim.vl);
     if (own[i].sends) ++inside[i][lane];
     if (own[i].share > 0) {
-      const double given = plan.tables ? tables::table_share(plan.tables->low, claim.vl) : 1;
-      claim.programmed += given * own[i].share / asked_of_lane[lane];
+      const bool in_turn = own[i].inputs > 0 && !plan.cc_divides;
+      const double part =
+          in_turn ? asked_by_inputs[lane] * own[i].inputs / inputs_of_lane[lane] : own[i].share;
+      claim.programmed += lane_share(plan, claim.vl) * part / asked_of_lane[lane];
     }
     claim.own_lane =
         std::ranges::equal(inside[i], users_of_lane, [](int a, int b) { return a == 0 || a == b; });
@@ -111,6 +154,40 @@ void account_for_lanes(LinkPlan& plan, std::span<const OwnPart> own, const polic
       std::ranges::transform(inside[outer], inside[i], inside[outer].begin(), std::plus{});
     }
   }
+}
+
+// The tenant may send from one port alone. Each other sender that can get into its lanes takes a turn there:
+// one whose input puts it there, and any whose SL decides. From afar each can halve the share again.
+double assured_share(const LinkPlan& plan, const LinkSituation& link, const Claim& claim,
+                     const policy::Policy& policy, bool strays) {
+  std::bitset<sl_count> lanes;
+  for (const Claim& inner : plan.claims) {
+    if (inner.sends && is_within(policy, inner.tenant, claim.tenant)) lanes.set(raw(inner.vl));
+  }
+  double near = 0;
+  double afar = 0;
+  bool alone = !strays;
+  bool transit = false;
+  for (std::size_t i = 1; i < plan.claims.size(); ++i) {
+    const Claim& other = plan.claims[i];
+    const Crossing& crossing = link.crossings[i];
+    transit |= other.sends && crossing.from_afar > 0;
+    if (!other.sends || is_within(policy, other.tenant, claim.tenant)) continue;
+    alone = false;
+    near += (lanes[raw(other.vl)] ? crossing.by_input : 0) + crossing.by_sl;
+    afar +=
+        crossing.by_input + crossing.by_sl == 0 ? std::max<int>(1, crossing.from_afar) : crossing.from_afar;
+  }
+  if (alone) return 1;
+  if (plan.cc_divides && !link.adaptive) return claim.guarantee / link.capacity;
+  // Hosts in no tenant are not counted, or each that joined one would change every link's plan.
+  constexpr double many = 32;
+  if (strays && claim.tenant != policy::default_tenant && (transit || lanes[0] || !link.port.by_input))
+    near += many;
+  double given = 0;
+  for (std::size_t lane = 0; lane < sl_count; ++lane)
+    given += lanes[lane] ? lane_share(plan, static_cast<Vl>(lane)) : 0;
+  return given / (1 + near) * std::exp2(-afar);
 }
 
 }  // namespace
@@ -131,13 +208,16 @@ LinkPlan plan_link(const LinkSituation& link, const policy::Policy& policy, cons
   for (const Crossing& crossing : link.crossings)
     plan.claims.push_back({crossing.tenant, crossing.guarantee * fit});
 
-  const std::vector<OwnPart> own = divide_all_busy(plan, link.capacity, policy, has_own_ports);
-  if (link.port.has_lanes()) {
-    const std::vector<SlWish> wishes = wishes_by_sl(plan, own, link.capacity, policy, sls);
-    plan.tables = std::make_shared<const LaneTables>(pack_lanes(wishes, link.port, link.cc_divides));
-    plan.lanes = lane_wishes(wishes, plan.tables->sl2vl);
+  std::vector<OwnPart> own = divide_all_busy(plan, link.capacity, policy, has_own_ports);
+  weigh_inputs(link, own);
+  if (link.port.has_lanes()) assign_lanes(plan, own, link, policy, sls);
+  account_for_lanes(plan, own, policy);
+  for (Claim& claim : plan.claims) {
+    if (claim.guarantee <= 0) continue;
+    for (const bool strays : {false, true})
+      claim.assured.at(strays ? 1 : 0) =
+          static_cast<float>(assured_share(plan, link, claim, policy, strays && link.trunk));
   }
-  account_for_lanes(plan, own, policy, sls);
   return plan;
 }
 

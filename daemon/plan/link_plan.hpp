@@ -10,6 +10,11 @@ namespace ibshare::plan {
 struct Crossing {
   TenantId tenant{};
   Gbps guarantee = 0;  // at least the sum of those of the tenants nested in it
+  // Its senders: on other switches, on this one where their input tells whose they are, and where only the SL
+  // does.
+  std::uint16_t from_afar = 0;
+  std::uint8_t by_input = 0;
+  std::uint8_t by_sl = 0;
   auto operator<=>(const Crossing&) const = default;
 };
 
@@ -19,6 +24,11 @@ struct LinkSituation {
   PortCapabilities port;
   bool cc_divides = false;
   std::vector<Crossing> crossings;
+  std::vector<std::pair<std::uint8_t, TenantId>>
+      inputs;               // the switch's ports on which one tenant alone sends
+  std::uint8_t trunks = 0;  // the inputs from other switches
+  bool adaptive = false;    // the loop can only guess who crosses it
+  bool trunk = false;       // so hosts in no tenant may send across it
   bool operator==(const LinkSituation&) const = default;
 };
 

@@ -15,8 +15,10 @@ struct SituationHash {
   std::size_t operator()(const LinkSituation& link) const {
     std::size_t hash = link.crossings.size();
     for (const Crossing& crossing : link.crossings) {
-      hash = hash * 1000003 + raw(crossing.tenant) + static_cast<std::size_t>(crossing.guarantee * 7919);
+      hash = hash * 1000003 + raw(crossing.tenant) + static_cast<std::size_t>(crossing.guarantee * 7919) +
+             crossing.from_afar;
     }
+    for (const auto& [input, tenant] : link.inputs) hash = hash * 1000003 + input + 257 * raw(tenant);
     return hash;
   }
 };
@@ -28,6 +30,7 @@ struct TablesByValue {
     std::size_t hash = 0;
     for (const Vl vl : tables->sl2vl) hash = hash * 17 + raw(vl);
     for (const VlArbEntry entry : tables->low) hash = hash * 4099 + (raw(entry.vl) << 8 | entry.weight);
+    for (const InputLane own : tables->by_input) hash = hash * 4099 + (own.input << 4 | raw(own.vl));
     return hash;
   }
 };
@@ -102,8 +105,9 @@ void plan_links(Deployment& next, std::span<const PortId> ports, const Settings&
     const PortCapabilities& offered = next.subnet.offer(port);
     const bool cc_divides =
         fabric.node_of(port).is_switch() && offered.cc && std::ranges::all_of(crossings[i], throttled);
-    const auto [entry, fresh] =
-        known.try_emplace({fabric[port].link.gbps(), offered, cc_divides, std::move(crossings[i])});
+    LinkSituation situation{fabric[port].link.gbps(), offered, cc_divides, std::move(crossings[i])};
+    count_inputs(next, port, situation);
+    const auto [entry, fresh] = known.try_emplace(std::move(situation));
     std::shared_ptr<LinkPlan>& link = entry->second;
     if (fresh) link = std::make_shared<LinkPlan>(plan_link(entry->first, next.policy, sls, sends));
     auto& lanes = plan.settings.lanes[port] =

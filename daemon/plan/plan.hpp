@@ -23,7 +23,10 @@ struct Claim {
   TenantId tenant{};
   Gbps guarantee = 0;     // already shrunk in proportion if the link is overbooked
   double asked = 0;       // by the policy
-  double programmed = 0;  // what the tables give; a shared lane is taken to divide as asked
+  double programmed = 0;  // what the tables give; a shared lane divides as asked under CC, and else by input
+  // Of a guaranteed tenant: the least, whatever the others send and on whichever SL. Without and with hosts
+  // that are in no tenant.
+  std::array<float, 2> assured{};
   Vl vl{};
   bool own_lane = false;
   bool sends = true;  // false where all its traffic belongs to tenants nested in it, so that `vl` is unused
@@ -64,6 +67,7 @@ struct TenantPlan {
   // Each is the first such link, or no_port.
   PortId weakest_link = no_port;   // with that enforcement, unless it is hardware
   PortId unheld_link = no_port;    // where nothing holds its guarantee
+  PortId exposed_link = no_port;   // the same, if the others may also send on any SL
   PortId laneless_link = no_port;  // a switch port with too few lanes for its guarantee and the larger ones
   std::string reason;              // for its enforcement
   std::vector<std::string> notes;  // what else cannot be enforced, and why

@@ -20,6 +20,12 @@ std::vector<PortId> carry_over(Deployment& next, const Deployment* base);
 
 // For each of those ports, the tenants with a route between two members across it, in policy order.
 std::vector<std::vector<Crossing>> find_crossings(const Deployment& next, std::span<const PortId> ports);
+// Adds to the crossings how each tenant's traffic reaches the port.
+void count_inputs(const Deployment& next, PortId port, LinkSituation& link);
+// Hosts in no tenant may send to each other across any trunk.
+inline bool has_strays(const Deployment& next) {
+  return next.members.ports[policy::default_tenant].size() > 1;
+}
 void plan_links(Deployment& next, std::span<const PortId> ports, const Settings& before);
 
 // Each tenant's tightest link, headroom and enforcement, and the overbooked links.

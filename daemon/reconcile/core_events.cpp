@@ -205,6 +205,14 @@ void Core::on_synced(runner::Synced synced, const Running& job, Duration took) {
   std::set<Guid> nodes;
   for (const PortKey key : report.drifted.empty() ? std::set<PortKey>() : rewritten_) nodes.insert(key.node);
   suspects_.excuse(nodes);
+  const auto planned_on = [&](bool PortCapabilities::*feature) {
+    return [=, this](PortId port) { return site_->offer(port).*feature; };
+  };
+  if (mode_ == Mode::manage &&
+      (std::ranges::any_of(report.one_map, planned_on(&PortCapabilities::by_input)) ||
+       std::ranges::any_of(report.cc_rejected, planned_on(&PortCapabilities::cc)))) {
+    unprobed_ = site_;
+  }
   if (synced.tables) tables_ = std::move(synced.tables);
   if (report.in_sync() && site_->survey.unanswered.empty()) status_.confirmed_revision = job.revision;
   if (std::exchange(synced_epoch_, job.epoch) == job.epoch) return;

@@ -64,6 +64,20 @@ Findings check_deployment(const Deployment& deployment, const wire::Manager& man
                      "no answer from " + some_ports(deployment.subnet.fabric, survey.unanswered),
                      "check those devices, and the key files if the subnet has an M_Key"});
   }
+  if (!survey.one_map.empty()) {
+    found.push_back(
+        {Stage::capabilities, Severity::warning, "one-sl2vl-map",
+         "only SLs choose lanes on " + some_ports(deployment.subnet.fabric, survey.one_map) +
+             ", since the switch keeps one SL2VL map for all inputs",
+         "start jobs on their tenant's SL ('ibshare env'); 'lanes_by_input: false' spares the attempt"});
+  }
+  if (!survey.cc_rejected.empty()) {
+    found.push_back({Stage::cc, Severity::warning, "cc-rejected",
+                     "congestion control settings were not kept by " +
+                         some_ports(deployment.subnet.fabric, survey.cc_rejected) +
+                         ", so the plan does without",
+                     "check the firmware, and restart ibshared to try again"});
+  }
   if (!deployment.plan.overbooked.empty()) {
     const plan::Overbooking& worst = deployment.plan.overbooked.front();
     found.push_back(

@@ -50,7 +50,8 @@ Result<> Runner::open(Guid manager_port) {
     engine_.emplace(*transport, config_.pace, config_.observe);
     if (cancelled_) engine_->cancel();
   }
-  prober_.emplace(*engine_, discover::ProbeOptions{.cc = config_.cc});
+  prober_.emplace(*engine_,
+                  discover::ProbeOptions{config_.cc, config_.lanes_by_input, config_.adaptive_routing});
   const auto persist = [this](const apply::Originals& originals) { return store_.write(originals); };
   const auto progress = [this](std::size_t done, std::size_t total) {
     done_ = done;
@@ -123,6 +124,8 @@ Result<Done> Runner::carry_out(const SyncJob& job) {
   }
   apply::SyncReport report = writer_->sync(*job.settings);
   if (job.read_back_mads > 0) report.add(writer_->audit(job.read_back_mads));
+  for (const PortId port : report.one_map) prober_->note_one_map(key_of(writer_site_->fabric, port));
+  for (const PortId port : report.cc_rejected) prober_->note_cc_rejected(key_of(writer_site_->fabric, port));
   if (config_.plugin) keep_tables(job.deployment, report);
   return Synced{std::move(report), tables_};
 }

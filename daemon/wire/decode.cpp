@@ -179,7 +179,8 @@ bool safe_to_program(const LaneTables& tables) {
     const auto serves = [vl](VlArbEntry entry) { return entry.vl == vl && entry.weight > 0; };
     return std::ranges::any_of(tables.low, serves) || std::ranges::any_of(tables.high, serves);
   };
-  return valid(tables.low) && valid(tables.high) && std::ranges::all_of(tables.sl2vl, served);
+  return valid(tables.low) && valid(tables.high) && std::ranges::all_of(tables.sl2vl, served) &&
+         std::ranges::all_of(tables.by_input, served, &InputLane::vl);
 }
 
 Result<Message> get_body(const fb::Tables& in) {
@@ -189,6 +190,10 @@ Result<Message> get_body(const fb::Tables& in) {
     if (lanes->sl2vl()->size() != sl_count) return malformed("SL2VL table");
     LaneTables tables{get_vlarb(*lanes->low()), get_vlarb(*lanes->high())};
     std::ranges::copy(get_ids<Vl>(lanes->sl2vl()), tables.sl2vl.begin());
+    if (lanes->by_input() != nullptr) {
+      for (const fb::InputLane* own : *lanes->by_input())
+        tables.by_input.push_back({own->input(), Vl{own->vl()}});
+    }
     if (!safe_to_program(tables)) return malformed("an SL maps to a lane without weight");
     out.lanes.push_back(std::move(tables));
   }

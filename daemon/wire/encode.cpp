@@ -117,7 +117,9 @@ std::string encode(const Tables& tables) {
   Builder builder;
   const auto lanes = converted(tables.lanes, [&](const LaneTables& each) {
     return fb::CreateLanes(builder, put_structs(builder, each.low, put_entry),
-                           put_structs(builder, each.high, put_entry), put_ids(builder, each.sl2vl));
+                           put_structs(builder, each.high, put_entry), put_ids(builder, each.sl2vl),
+                           put_structs(builder, each.by_input,
+                                       [](InputLane own) { return fb::InputLane(own.input, raw(own.vl)); }));
   });
   const auto ports = converted(tables.ports, [](const Tables::Assignment& each) {
     return fb::Assignment(put_name(each.port), each.lanes);

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <random>
+#include <ranges>
 
 #include "tests/fake_devices/fake_devices.hpp"
 #include "tests/support/fabrics.hpp"
@@ -14,6 +15,12 @@ namespace {
 
 std::shared_ptr<const LaneTables> two_lanes(std::uint8_t weight) {
   return std::make_shared<LaneTables>(LaneTables{{{Vl{0}, 64}, {Vl{1}, weight}}, {}, {Vl{0}, Vl{1}}});
+}
+
+std::shared_ptr<const LaneTables> by_input() {
+  LaneTables tables = *two_lanes(128);
+  tables.by_input = {{2, Vl{1}}, {3, Vl{0}}};
+  return std::make_shared<LaneTables>(tables);
 }
 
 // Two switches of 40 ports with 3 links each, and 4 hosts.
@@ -47,7 +54,13 @@ struct WriterTest : ::testing::Test {
     const testing::FakePort& held = devices.ports[port];
     const LaneTables& wanted = *settings.lanes[port];
     return same_table(held.low, wanted.low) && same_table(held.high, wanted.high) &&
-           std::ranges::count(held.maps, wanted.sl2vl) == std::ssize(held.maps);
+           std::ranges::all_of(std::views::iota(0UL, held.maps.size()),
+                               [&](std::size_t input) { return held.maps[input] == wanted.map_from(input); });
+  }
+  [[nodiscard]] std::size_t map_sets() const {
+    return std::ranges::count_if(devices.seen, [](const testing::SeenMad& seen) {
+      return seen.set && seen.attribute == mad::Attribute::sl2vl;
+    });
   }
   [[nodiscard]] bool all_hold_settings() const {
     return std::ranges::all_of(fabric.ports().ids(),
@@ -91,7 +104,41 @@ TEST_F(WriterTest, UsesOptimisedProgrammingWhereItIsOffered) {
   start();
   sync();
   EXPECT_TRUE(all_hold_settings());
-  EXPECT_EQ(devices.count(mad::Attribute::sl2vl), 2 * 10);
+  EXPECT_EQ(map_sets(), 10);
+}
+
+TEST_F(WriterTest, InputsWithALaneOfTheirOwnCostOneSetEachBesideTheWildcard) {
+  devices.node_of(trunk).optimised_sl2vl = true;
+  settings.lanes.assign(settings.lanes.size(), nullptr);
+  settings.lanes[trunk] = by_input();
+  start();
+  EXPECT_TRUE(sync().in_sync());
+  EXPECT_TRUE(holds_settings(trunk));
+  EXPECT_EQ(map_sets(), 1 + 2);
+}
+
+TEST_F(WriterTest, AResetIsFoundThoughItLeavesMostInputsRight) {
+  settings.lanes[trunk] = by_input();
+  start();
+  sync();
+  std::ranges::fill(devices.ports[trunk].maps, settings.lanes[trunk]->sl2vl);
+  writer->check(trunk);
+  EXPECT_EQ(sync().sets, 2);
+  EXPECT_TRUE(holds_settings(trunk));
+}
+
+TEST_F(WriterTest, ASwitchThatKeepsOneMapForAllInputsIsFoundOut) {
+  devices.node_of(trunk).maps_by_input = false;
+  settings.lanes[trunk] = by_input();
+  start();
+  EXPECT_EQ(sync().one_map, std::vector{trunk});
+}
+
+TEST_F(WriterTest, AnAdapterWhoseCcAgentHasGoneStillGetsItsLanes) {
+  start();
+  devices.node_of(host).cc = testing::Offer::ignores;
+  EXPECT_EQ(sync().unconfirmed, (std::vector<Unconfirmed>{{host, Failure::no_reply}}));
+  EXPECT_TRUE(holds_settings(host));
 }
 
 TEST_F(WriterTest, WritesBothBlocksOfALargeTable) {
@@ -232,6 +279,7 @@ TEST_F(WriterTest, WritesNothingUntilTheOriginalsAreSaved) {
 }
 
 TEST_F(WriterTest, RestoresExactlyWhatWasThereEvenAfterARestart) {
+  devices.node_of(trunk).optimised_sl2vl = true;
   devices.ports[trunk].maps[9][4] = Vl{3};
   devices.node_of(trunk).cc_setting[50] = 0x42;  // in the credit mask, which IBShare never sets
   for (testing::FakePort& port : devices.ports) {

@@ -19,7 +19,7 @@ inline const Subnet& tree_of(std::int64_t hosts) {
       {648, {2, 36}}, {3456, {3, 24}}, {11664, {3, 36}}};
   subnet.fabric = routing::fat_tree(shapes.at(hosts)).value();
   subnet.routes = balanced_shortest_paths(subnet.fabric);
-  subnet.survey.capabilities.assign(subnet.fabric.ports().size(), {4, 8, 8, true, true, 128});
+  subnet.survey.capabilities.assign(subnet.fabric.ports().size(), {4, 8, 8, true, true, 128, true});
   return subnet;
 }
 

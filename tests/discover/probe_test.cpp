@@ -25,7 +25,7 @@ TEST_F(ProbeTest, AssumesNothingAboutAPort) {
   devices.node_of(trunk).optimised_sl2vl = true;
   const Survey survey = prober.probe(fabric);
   EXPECT_EQ(survey.capabilities[host], (PortCapabilities{4, 8, 8, true, true, 128}));
-  EXPECT_EQ(survey.capabilities[trunk], (PortCapabilities{2, 2, 2, true, true, 0}));
+  EXPECT_EQ(survey.capabilities[trunk], (PortCapabilities{2, 2, 2, true, true, 0, true}));
   EXPECT_EQ(survey.capabilities[other], PortCapabilities{});
   EXPECT_EQ(survey.optimised_sl2vl, (ByNode<bool>{true, false, false, false, false, false}));
   EXPECT_TRUE(survey.unanswered.empty());
@@ -46,6 +46,16 @@ TEST_F(ProbeTest, AsksAgainOnlyWhereItHadNoAnswer) {
   const Survey survey = prober.probe(fabric);
   EXPECT_TRUE(survey.capabilities[host].has_lanes() && survey.capabilities[host].cc);
   EXPECT_EQ(devices.seen.size(), 3);
+}
+
+TEST_F(ProbeTest, OnlyNvidiasSwitchesAreAskedAboutAdaptiveRouting) {
+  devices.node_of(trunk).adaptive = true;
+  EXPECT_FALSE(Prober(engine).probe(fabric).adaptive);
+  EXPECT_TRUE(Prober(engine, {.adaptive = true}).probe(fabric).adaptive);
+  devices.node_of(trunk).nvidia = true;
+  EXPECT_FALSE(Prober(engine, {.adaptive = false}).probe(fabric).adaptive);
+  EXPECT_EQ(devices.count(mad::Attribute::adaptive_routing_info), 0);
+  EXPECT_TRUE(Prober(engine).probe(fabric).adaptive);
 }
 
 TEST_F(ProbeTest, ADeviceThatIgnoresCongestionMadsHasNone) {

@@ -6,7 +6,7 @@ source "$(dirname "$0")/lib.sh"
 LC_ALL=C sed 's|"sw-l"|"sw-l <script>\x27\\\&\x1b[2J\xc2\x9b"|' "$scenarios/dumbbell.topo" >hostile.topo
 cat >faults.yaml <<EOF
 topology: hostile.topo
-hardware: {lanes: 4, cc: true, without_cc: [sw-l], slow_receivers: [{hosts: r10, rate: 40 Gb/s}]}
+hardware: {sl2vl_by_input: false, lanes: 4, cc: true, without_cc: [sw-l], slow_receivers: [{hosts: r10, rate: 40 Gb/s}]}
 faults: {stuck_wait: [l02/1]}
 policy:
   version: 1

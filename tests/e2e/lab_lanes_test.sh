@@ -20,7 +20,7 @@ row() { grep "^$1" vlarb.log | sed -n "$2p" | grep -o '0x[0-9A-Fa-f]*' | xargs p
 trunk_is_weighted() {
   local lanes sls
   sim smpquery vlarb "$(lid_of sw-l)" 39 >vlarb.log
-  lanes=$(sim smpquery sl2vl "$(lid_of sw-l)" 39 | sed -n 's/^ports: in  1, out 39: //p' | tr -cs '0-9' '\n' | jq -sc .)
+  lanes=$(sim smpquery sl2vl "$(lid_of sw-l)" 39 | sed -n 's/^ports: in  0, out 39: //p' | tr -cs '0-9' '\n' | jq -sc .)
   sls=$(ibshare status --json | jq -c '.tenants | map({(.name): .sl}) | add')
   jq -ne --argjson vls "$(row VL 1)" --argjson low "$(row WEIGHT 1)" --argjson high "$(row WEIGHT 2)" \
     --argjson lanes "$lanes" --argjson sls "$sls" '

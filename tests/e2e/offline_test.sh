@@ -33,7 +33,8 @@ gives '.ok' check policy.yaml
 gives '.fabric == {switches: 12, host_ports: 32} and .routes == "computed" and
   (.tenants | map([.name, .ports])) == [["a", 16], ["b", 18], ["default", 2]] and
   (.tenants[0] | .share_asked == 0.5 and .share_programmed == 0.5 and .headroom_share == 0.7) and
-  (.ports | length == 128 and all(.vlarb_high == [] and .sl2vl[0].in_ports == "all" and (.sl2vl[0].lanes | length) == 16))' \
+  (.ports | length == 128 and all(.vlarb_high == [] and (.sl2vl[0].lanes | length) == 16 and
+    ([.sl2vl[].in_ports] | . == ["all"] or (add | sort) == [range(9)])))' \
   plan --topology tree.topo --policy policy.yaml
 gives '[.ports[].vlarb_low[][0]] | max == 1' plan --topology tree.topo --policy policy.yaml --lanes 2
 policy 'min: 70%' 'min: 40 Gb/s'

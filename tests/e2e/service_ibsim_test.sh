@@ -29,7 +29,7 @@ as_planned() {
   for sample in "${samples[@]}"; do
     read -r guid lid port <<<"$sample"
     planned=$(jq -c ".ports[] | select(.node_guid == \"$guid\" and .port == $port) |
-                     {vlarb_low, vlarb_high, sl2vl: [.sl2vl[].lanes]}" plan.json)
+                     {vlarb_low, vlarb_high, sl2vl: ([.sl2vl[].lanes] | sort)}" plan.json)
     [[ -n $planned && $(tables "$lid" "$port") == "$planned" ]] || return 1
   done
 }

@@ -87,6 +87,8 @@ std::uint16_t FakeDevices::answer_subnet(PortId at, const SeenMad& mad, Span dat
     return answer_lanes(at, mad, data);
   }
   if (mad.attribute == Attribute::switch_info) data[11] = node_of(at).optimised_sl2vl ? 1 : 0;
+  if (mad.attribute == Attribute::node_info) store(data, 37, 3, node_of(at).nvidia ? 0x2c9 : 0x1175);
+  if (mad.attribute == Attribute::adaptive_routing_info) data[3] = node_of(at).adaptive ? 1 : 0;
   if (mad.attribute != Attribute::port_info) return 0;
   const PortId port = fabric.node_of(at).is_switch() ? fabric.port(fabric[at].node, mad.modifier) : at;
   if (port == at) store(data, 20, 4, 0x40 | (node_of(at).manager ? 2 : 0));
@@ -120,7 +122,7 @@ std::uint16_t FakeDevices::answer_lanes(PortId at, const SeenMad& mad, Span data
     if (set) map[2 * i + 1] = static_cast<Vl>(data[i] & 0xf);
     data[i] = raw(map[2 * i]) << 4 | raw(map[2 * i + 1]);
   }
-  if (every_input) std::ranges::fill(port.maps, Sl2Vl(map));
+  if (every_input || !node_of(at).maps_by_input) std::ranges::fill(port.maps, Sl2Vl(map));
   return 0;
 }
 
@@ -182,7 +184,7 @@ std::uint16_t FakeDevices::answer_congestion(PortId at, const SeenMad& mad, Span
   } else {
     const bool table = mad.attribute == Attribute::congestion_control_table;
     mad::Bytes& held = table ? node.cc_table.at(mad.modifier) : node.cc_setting;
-    if (mad.set && node.keeps_sets) {
+    if (mad.set && node.keeps_sets && node.keeps_cc_sets) {
       std::copy_n(data.begin(), held.size(), held.begin());
       if (table) {
         for (mad::Bytes& block : node.cc_table) store(block, 0, 2, load(data, 0, 2));

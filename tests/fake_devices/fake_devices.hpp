@@ -36,6 +36,10 @@ struct FakeNode {
   Duration latency = std::chrono::microseconds(10);  // the agent takes one MAD at a time
   bool manager = false;
   bool optimised_sl2vl = false;
+  bool maps_by_input = true;
+  bool nvidia = false;
+  bool adaptive = false;
+  bool keeps_cc_sets = true;
   bool all_ports = true;
   bool extended = true;
   bool extended_wait = false;

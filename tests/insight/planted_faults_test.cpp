@@ -166,7 +166,7 @@ flows: [{tenant: gold, from: l01, to: r01}]
 TEST(Planted, BrokenGuarantee) {
   const std::string squatted = R"(
 topology: dumbbell.topo
-hardware: {lanes: 4, cc: false, per_sl_counters: true}
+hardware: {lanes: 4, cc: false, per_sl_counters: true, sl2vl_by_input: false}
 policy:
   version: 1
   tenants:

@@ -23,11 +23,13 @@ Subnet small_tree(int radix, PortCapabilities offered) {
 
 std::shared_ptr<const Subnet> random_subnet() {
   const auto offer = [] {
-    return PortCapabilities{static_cast<std::uint8_t>(1 << draw(3)), 8, 8, true, draw(2) == 0, 128};
+    return PortCapabilities{
+        static_cast<std::uint8_t>(1 << draw(3)), 8, 8, true, draw(2) == 0, 128, draw(4) > 0};
   };
   Subnet subnet = small_tree(4, offer());
   for (int odd = draw(4); odd > 0; --odd)
     subnet.survey.capabilities.at(draw(subnet.fabric.ports().size())) = offer();
+  subnet.survey.adaptive = draw(3) == 0;
   return std::make_shared<const Subnet>(std::move(subnet));
 }
 
@@ -119,7 +121,7 @@ bool same_value(const std::shared_ptr<const T>& a, const std::shared_ptr<const T
 
 bool same_link(const std::shared_ptr<const LinkPlan>& a, const std::shared_ptr<const LinkPlan>& b) {
   const auto claim = [](const Claim& c) {
-    return std::tie(c.tenant, c.guarantee, c.asked, c.programmed, c.vl, c.own_lane, c.sends);
+    return std::tie(c.tenant, c.guarantee, c.asked, c.programmed, c.assured, c.vl, c.own_lane, c.sends);
   };
   const auto lane = [](const tables::LaneWish& w) {
     return std::tie(w.vl, w.share, w.floor, w.max_wait_bytes);
@@ -134,7 +136,7 @@ void assert_equal(const Deployment& a, const Deployment& b) {
   const auto verdict = [](const TenantPlan& t) {
     return std::tie(t.sl, t.resting_timer, t.cap, t.tightest_link, t.share_asked, t.share_programmed,
                     t.headroom_share, t.headroom_gbps, t.enforcement, t.weakest_link, t.unheld_link,
-                    t.laneless_link, t.reason, t.notes);
+                    t.exposed_link, t.laneless_link, t.reason, t.notes);
   };
   const auto excess = [](const Overbooking& link) { return std::tie(link.port, link.promised); };
   RC_ASSERT(std::ranges::equal(a.members.ports, b.members.ports));
@@ -184,7 +186,7 @@ TEST(CarryOver, AJobChangesNoPortOffItsRoutes) {
       bronze: {members: "node[013-040]"}, account: {tenants: {first: {members: "node[041-042]"})";
   for (const bool nested : {false, true}) {
     for (const bool cc : {false, true}) {
-      const testing::Planned before(small_tree(6, {4, 8, 8, true, cc, 128}), "{" + others + "}}}");
+      const testing::Planned before(small_tree(6, {4, 8, 8, true, cc, 128, true}), "{" + others + "}}}");
       ASSERT_THAT(before.members.warnings, ::testing::IsEmpty());
       policy::Policy policy = before.policy;
       policy.tenants.push_back({.name = "job", .members = {{"node[043-048],node002"}}, .weight = 100});
@@ -202,7 +204,7 @@ TEST(CarryOver, AJobChangesNoPortOffItsRoutes) {
 }
 
 TEST(CarryOver, OnlyAJobsOwnLinksArePlannedAgain) {
-  const testing::Planned before(small_tree(6, {4, 8, 8, true, true, 128}), "{all: {members: '*'}}");
+  const testing::Planned before(small_tree(6, {4, 8, 8, true, true, 128, true}), "{all: {members: '*'}}");
   policy::Policy policy = before.policy;
   policy.tenants.push_back({.name = "job", .members = {{"node[001-002]"}}});
   const Deployment after = deploy(before.site, policy, {}, before.plan.sls, &before).value();

@@ -32,9 +32,9 @@ std::string sample_switched_on(std::string_view name, std::string_view except = 
 TEST(Samples, TheConfigurationShowsTheRealDefaults) {
   const Config shown = config_from(sample_switched_on("config/ibshared.yaml", "node_name_map")).value();
   const auto summary = [](const Config& c) {
-    return std::tuple(c.cc, c.plugin, c.observe, c.period, c.clear_wait_counters, c.read_back_rate, c.pace,
-                      c.generations_kept, c.shared_state, c.remote_manager, c.rediscover, c.query_group,
-                      c.log_level);
+    return std::tuple(c.cc, c.lanes_by_input, c.adaptive_routing, c.plugin, c.observe, c.period,
+                      c.clear_wait_counters, c.read_back_rate, c.pace, c.generations_kept, c.shared_state,
+                      c.remote_manager, c.rediscover, c.query_group, c.log_level);
   };
   EXPECT_TRUE(summary(shown) == summary(Config()));
   EXPECT_EQ(shown.port.device, "mlx5_0");

@@ -86,6 +86,36 @@ TEST_F(Service, ADeviceThatWasOnlyUnheardAboutCcIsAskedAgain) {
   EXPECT_TRUE(has_cc());
 }
 
+TEST_F(Service, ASwitchThatKeepsOneMapGetsOneAndSaysSo) {
+  Rig rig(config);
+  rig.node("sw-l").maps_by_input = false;
+  const auto first = testing::held_by(rig.devices);
+  rig.connect();
+  EXPECT_EQ(rig.state(), "in-sync");
+  EXPECT_THAT(rig.findings(), ::testing::ElementsAre("one-sl2vl-map"));
+  const Settings& planned = rig.status().deployment->plan.settings;
+  EXPECT_THAT(rig.devices.ports[rig.port("sw-l")].maps,
+              ::testing::Each(planned.lanes[rig.port("sw-l")]->sl2vl));
+  EXPECT_THAT(planned.lanes[rig.port("sw-r")]->by_input, Not(IsEmpty()));
+  rig.restore();
+  EXPECT_EQ(testing::held_by(rig.devices), first);
+}
+
+TEST_F(Service, CcThatIsNotKeptIsNotCountedOn) {
+  write_policy("tenants: {a: {members: [l01, r01], weight: 50}, b: {members: [l02, r02]}}");
+  Rig rig(config);
+  rig.node("sw-l").keeps_cc_sets = rig.node("l01").keeps_cc_sets = false;
+  const auto first = testing::held_by(rig.devices);
+  rig.connect();
+  EXPECT_EQ(rig.state(), "in-sync");
+  EXPECT_THAT(rig.findings(), ::testing::ElementsAre("cc-rejected"));
+  EXPECT_EQ(rig.status().deployment->plan.links[rig.port("sw-l")]->lanes.size(), 3)
+      << "CC would have had them share one";
+  rig.restore();
+  EXPECT_EQ(rig.state(), "observing");
+  EXPECT_EQ(testing::held_by(rig.devices), first);
+}
+
 TEST_F(Service, ACapThatCanNoLongerBeLiftedIsReported) {
   write_policy(capped);
   Rig rig(config);

@@ -133,8 +133,7 @@ class World {
     for (const PortId id : devices_.ports.ids()) {
       testing::FakePort& port = devices_.ports[id];
       port.low[1].weight = 1 + below(255);
-      // An optimised switch is taken to hold one map for all its inputs.
-      if (!devices_.node_of(id).optimised_sl2vl) port.maps[below(port.maps.size())][5] = Vl(below(4));
+      port.maps[below(port.maps.size())][5] = Vl(below(4));
     }
   }
 
@@ -205,7 +204,7 @@ class World {
     if (kept == nullptr) return;
     held.low = kept->low;
     held.high = kept->high;
-    std::ranges::fill(held.maps, kept->sl2vl);
+    for (std::size_t input = 0; input < held.maps.size(); ++input) held.maps[input] = kept->map_from(input);
   }
 
   void flap(PortId port) {
