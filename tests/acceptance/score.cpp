@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "fabric/shortest_paths.hpp"
 #include "tests/acceptance/random_scenario.hpp"
 #include "tests/support/ideal_rates.hpp"
 
@@ -16,13 +17,28 @@ struct Rates {
   Gbps measured = 0;
 };
 
+// Adaptive routing is taken to divide evenly at each switch.
+void spread(const Fabric& fabric, const ShortestPaths& paths, PortId port, PortId to, double fraction,
+            std::map<PortId, double>& fractions) {
+  fractions[port] += fraction;
+  std::vector<PortId> next;
+  paths.for_each_step(fabric[fabric[port].peer].node, fabric[fabric[to].peer].node,
+                      [&](PortId step) { next.push_back(step); });
+  if (next.empty()) fractions[fabric[to].peer] += fraction;
+  for (const PortId step : next)
+    spread(fabric, paths, step, to, fraction / static_cast<double>(next.size()), fractions);
+}
+
 // Links are indexed by PortId.
 plan::Sender true_sender(const lab::Scenario& scenario, const Routes& routes, const lab::FlowGroup& group) {
   const Fabric& fabric = scenario.fabric;
+  const double each = 1.0 / static_cast<double>(group.pairs.size());
   std::map<PortId, double> fractions;
   for (const lab::HostPair& pair : group.pairs) {
-    for (const PortId port : trace(fabric, routes, pair.from, fabric[pair.to].lid)) {
-      fractions[port] += 1.0 / static_cast<double>(group.pairs.size());
+    if (scenario.hardware.adaptive_routing) {
+      spread(fabric, ShortestPaths(fabric), pair.from, pair.to, each, fractions);
+    } else {
+      for (const PortId port : trace(fabric, routes, pair.from, fabric[pair.to].lid)) fractions[port] += each;
     }
   }
   plan::Sender sender{*scenario.find_tenant(group.tenant),
@@ -63,26 +79,31 @@ Score score(const lab::Scenario& scenario, const lab::Outcome& outcome) {
     }
   }
 
-  Score result;
+  Score result{.delivered = ByTenant<double>(policy.tenants.size(), 1)};
   ByTenant<int> floors_rested_on(policy.tenants.size());
   for (const auto& [link, users] : bottlenecks) {
     Gbps load = 0;
     for (const auto& [tenant, rates] : users) {
       load += rates.measured;
       const Gbps due = std::min(guarantee(tenant), rates.ideal);
-      if (due > 0) result.guarantee = std::min(result.guarantee, rates.measured / due);
+      if (due > 0) result.delivered[tenant] = std::min(result.delivered[tenant], rates.measured / due);
       if (due > 0 && rates.ideal < guarantee(tenant) * 1.0001) ++floors_rested_on[tenant];
     }
     result.utilisation = std::min(result.utilisation, load / line);
   }
+  result.guarantee = std::ranges::min(result.delivered);
+  Rates all;
+  for (const Rates& rates : tenants) all = {all.ideal + rates.ideal, all.measured + rates.measured};
   for (const TenantId id : tenants.ids()) {
     const auto [ideal, measured] = tenants[id];
+    result.misplaced += std::abs(measured / all.measured - ideal / all.ideal) / 2;
     const Gbps above_floor = measured > ideal ? 0.05 * line * floors_rested_on[id] : 0;
     const double error = std::abs(measured - ideal) / std::max({0.05 * ideal, 0.015 * line, above_floor});
     if (error <= result.error) continue;
     result.error = error;
     result.worst_tenant = fmt::format("{} {:.2f} for {:.2f}", policy.tenants[id].name, measured, ideal);
   }
+  if (outcome.mads.empty()) return result;
   const auto judged = std::span(outcome.mads).last(last_period - judged_from);
   for (const lab::MadCounts& mads : judged) {
     result.sets_a_period +=
