@@ -307,11 +307,13 @@ class Writer::State {
   }
 
   void conclude(PortTask& done, SyncReport& report) {
-    if (done.failure == Failure::one_map) report.one_map.push_back(done.port);
+    WriterRecord& record = records_[done.port];
+    // Once may be the subnet manager, writing between our Sets and the check.
+    if (done.failure == Failure::one_map && record.rest > 0 && record.failure == Failure::one_map)
+      report.one_map.push_back(done.port);
     if (done.cc_failure == Failure::refused || done.cc_failure == Failure::not_kept)
       report.cc_rejected.push_back(done.port);
     if (!done.failure) done.failure = done.cc_failure;
-    WriterRecord& record = records_[done.port];
     report.sets += done.sets;
     report.ports_written += done.sets > 0 ? 1 : 0;
     if (done.drifted && !record.observed.was_reset && !options_.observe) report.drifted.push_back(done.port);

@@ -131,7 +131,19 @@ TEST_F(WriterTest, ASwitchThatKeepsOneMapForAllInputsIsFoundOut) {
   devices.node_of(trunk).maps_by_input = false;
   settings.lanes[trunk] = by_input();
   start();
+  EXPECT_TRUE(sync().one_map.empty()) << "once is no proof";
   EXPECT_EQ(sync().one_map, std::vector{trunk});
+}
+
+TEST_F(WriterTest, ABusyAgentHasRejectedNothing) {
+  start();
+  devices.on_reply = [](mad::Packet& reply) {
+    if (reply.bytes[1] == raw(mad::Class::congestion)) reply.bytes[5] = 1;
+    return true;
+  };
+  const SyncReport report = sync();
+  EXPECT_FALSE(report.in_sync());
+  EXPECT_TRUE(report.cc_rejected.empty());
 }
 
 TEST_F(WriterTest, AnAdapterWhoseCcAgentHasGoneStillGetsItsLanes) {

@@ -91,6 +91,7 @@ TEST_F(Service, ASwitchThatKeepsOneMapGetsOneAndSaysSo) {
   rig.node("sw-l").maps_by_input = false;
   const auto first = testing::held_by(rig.devices);
   rig.connect();
+  rig.pass(1s);
   EXPECT_EQ(rig.state(), "in-sync");
   EXPECT_THAT(rig.findings(), ::testing::ElementsAre("one-sl2vl-map"));
   const Settings& planned = rig.status().deployment->plan.settings;
