@@ -179,7 +179,8 @@ double assured_share(const LinkPlan& plan, const LinkSituation& link, const Clai
         crossing.by_input + crossing.by_sl == 0 ? std::max<int>(1, crossing.from_afar) : crossing.from_afar;
   }
   if (alone) return 1;
-  if (plan.cc_divides && !link.adaptive) return claim.guarantee / link.capacity;
+  // CC restores a guarantee reliably only where it knows who crosses, and no earlier link has mixed them.
+  if (plan.cc_divides && !link.adaptive && !transit) return claim.guarantee / link.capacity;
   // Hosts in no tenant are not counted, or each that joined one would change every link's plan.
   constexpr double many = 32;
   if (strays && claim.tenant != policy::default_tenant && (transit || lanes[0] || !link.port.by_input))

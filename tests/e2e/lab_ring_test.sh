@@ -34,7 +34,8 @@ ibshare status --json | jq -e .fabric.adaptive_routing >/dev/null || fail "ibsha
 rates_settle "all-to-all" '(.t0 | within(75; 85)) and (.t1 | within(126; 143)) and (.t2 | within(37; 53))'
 
 echo "check says what is held"
-ibshare check "$lab_dir/policy.yaml" --topology "$scenarios/star.topo" --lanes 4 --cc --strict >check.log
+echo 'tenants: {gold: {min: 30%, members: [l01, r01]}, hog: {members: [l02, r02]}}' >leaves.yaml
+ibshare check leaves.yaml --topology "$scenarios/dumbbell.topo" --lanes 4 --strict >check.log
 ! ibshare check "$lab_dir/policy.yaml" --topology "$scenarios/star.topo" --lanes 4 --strict --json >check.json 2>>check.log ||
   fail "--strict passes a guarantee that others can take past the leaf"
 [[ $(jq -c '[.ok, .tenants[].guarantee_held]' check.json) == '[true,false,null,null,null]' ]] || fail "$(<check.json)"

@@ -55,12 +55,17 @@ TEST(Verdict, WithOneMapThreeRivalsCanLeaveAQuarterOfItsLane) {
               HasSubstr("on sw-l/1 it is sure of only 8.3 of 30 Gb/s"));
 }
 
-TEST(Verdict, PastTheLeafOnlyCcStopsATenantOnAnothersSl) {
+TEST(Verdict, PastTheLeafNothingIsSureToStopATenantOnAnothersSl) {
   const Deployment without = by_input_on(three_leaves(1), across_leaves);
   EXPECT_EQ(guarantee_held(without, first_tenant), false);
   EXPECT_THAT(without.plan.tenants[first_tenant].notes.at(0),
               ::testing::AllOf(HasSubstr("spine0"), HasSubstr("keep to their own SLs")));
-  EXPECT_EQ(guarantee_held(by_input_on(three_leaves(1, true), across_leaves), first_tenant), true);
+  EXPECT_EQ(guarantee_held(by_input_on(three_leaves(1, true), across_leaves), first_tenant), false);
+}
+
+TEST(Verdict, OnALeafCcHoldsAGuaranteeInASharedLane) {
+  EXPECT_EQ(guarantee_held(by_input_on(testing::dumbbell(4, 1, true), gold_and_hog), first_tenant), true);
+  EXPECT_EQ(guarantee_held(by_input_on(testing::dumbbell(4, 1, false), gold_and_hog), first_tenant), false);
 }
 
 TEST(Verdict, AGuaranteeSharesALaneOnlyIfEachInputsTurnIsEnough) {
