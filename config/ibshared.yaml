@@ -8,6 +8,8 @@ version: 1
 #adaptive_routing: auto
 # A leaf switch puts a host's traffic in its tenant's lane, whatever its SL. false writes one map for all inputs.
 #lanes_by_input: true
+# Hold shares and caps with the per-SL rate limiters of NVIDIA adapters. Pass docs/hardware-acceptance.md first.
+#rate_limiters: false
 # false is --no-plugin, for a subnet manager that cannot load the plugin.
 #plugin: true
 # true is --observe: measure and report, without a single Set.

@@ -31,6 +31,7 @@ Json tenant_stake(const Deployment& deployment, TenantId id) {
           {"min_share", tenant.min_share},
           {"min_gbps", tenant.min_gbps},
           {"min_per_port_gbps", tenant.min_per_port},
+          {"max_gbps", or_null(tenant.max)},
           {"max_per_port_gbps", or_null(tenant.max_per_port)},
           {"share_asked", deployment.plan.tenants[id].share_asked}};
 }

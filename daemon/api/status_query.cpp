@@ -30,6 +30,7 @@ Json tenant_json(const Status& status, TenantId id, const plan::SlAssignment& sl
       {"min_share", tenant.min_share},
       {"min_gbps", tenant.min_gbps},
       {"min_per_port_gbps", tenant.min_per_port},
+      {"max_gbps", or_null(tenant.max)},
       {"max_per_port_gbps", or_null(tenant.max_per_port)},
       {"share_asked", crosses ? Json(plan.share_asked) : Json()},
       {"share_programmed", crosses ? Json(plan.share_programmed) : Json()},

@@ -19,6 +19,9 @@ enum class Failure : std::uint8_t {
   observing
 };
 
+// A device that answers Gets, and yet no Set in this many attempts at it, is taken to reject them.
+inline constexpr unsigned most_dropped_sets = 3;
+
 constexpr std::string_view to_string(Failure failure) {
   constexpr std::array phrases{"no reply",
                                "refused by the device",

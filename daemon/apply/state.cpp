@@ -11,15 +11,17 @@
 
 // The format, with every value in hexadecimal as it is on the wire, and "-" for an empty one:
 //
-//   ibshare-originals 1
+//   ibshare-originals 2
 //   lanes NODE_GUID PORT LOW HIGH MAP...
 //   cc NODE_GUID PORT SETTING BLOCK...
+//   limits NODE_GUID PORT WORDS
 //   end LINES
+//
+// Version 1 has no limits. It is still written when there are none, so that an earlier release can read it.
 namespace ibshare::apply {
 namespace {
 
 constexpr std::string_view originals_name = "ibshare-originals";
-constexpr std::string_view originals_version = "1";
 constexpr std::size_t map_bytes = sl_count / 2;
 constexpr std::size_t most_table_bytes = 4 * mad::vl_arb_block_entries;
 
@@ -101,6 +103,11 @@ bool parse_port_line(const std::string& line, Originals& originals) {
   }
   PortState& state = originals[{Guid{node}, number}];
   if (kind == "lanes") return !state.lanes && parse_lanes(values, state.lanes.emplace());
+  if (kind == "limits") {
+    if (state.limits || values.size() != 1 || values[0].size() != mad::rate_limits_bytes) return false;
+    state.limits = mad::decode_rate_limits(values[0]);
+    return true;
+  }
   return kind == "cc" && !state.cc && parse_cc(values, number == 0, state.cc.emplace());
 }
 
@@ -117,7 +124,8 @@ unsigned CcState::table_limit() const {
 }
 
 std::string serialise(const Originals& originals) {
-  std::string text = fmt::format("{} {}", originals_name, originals_version);
+  const auto has_limits = [](const auto& entry) { return entry.second.limits.has_value(); };
+  std::string text = fmt::format("{} {}", originals_name, std::ranges::any_of(originals, has_limits) ? 2 : 1);
   std::size_t lines = 0;
   for (const auto& [key, state] : originals) {
     if (state.lanes) {
@@ -133,6 +141,11 @@ std::string serialise(const Originals& originals) {
       for (const mad::Bytes& block : state.cc->table) append_hex(text, block);
       ++lines;
     }
+    if (state.limits) {
+      text += fmt::format("\nlimits {} {}", to_string(key.node), key.number);
+      append_hex(text, mad::encode_rate_limits(*state.limits, mad::Bytes(mad::rate_limits_bytes)));
+      ++lines;
+    }
   }
   text += fmt::format("\nend {}\n", lines);
   return text;
@@ -146,7 +159,7 @@ Result<Originals> parse_originals(std::string_view text, const std::string& file
   if (!std::getline(stream, line) || !line.starts_with(fmt::format("{} ", originals_name))) {
     return fail({file, 1}, "not a file of original port settings", remedy);
   }
-  if (line.substr(originals_name.size() + 1) != originals_version) {
+  if (const std::string version = line.substr(originals_name.size() + 1); version != "1" && version != "2") {
     return fail({file, 1}, "this format version is unknown", "use the release of IBShare that wrote it");
   }
   Originals originals;

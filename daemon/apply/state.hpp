@@ -38,6 +38,7 @@ struct CcState {
 struct PortState {
   std::optional<LaneState> lanes;
   std::optional<CcState> cc;
+  std::optional<RateLimits> limits;
   bool operator==(const PortState&) const = default;
 };
 

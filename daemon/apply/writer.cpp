@@ -4,6 +4,7 @@
 #include <cassert>
 #include <utility>
 
+#include "apply/limit_writer.hpp"
 #include "apply/port_task.hpp"
 #include "apply/translator.hpp"
 
@@ -63,7 +64,11 @@ struct WriterRecord {
 class Writer::State {
  public:
   State(mad::Engine& engine, WriterOptions options, Originals known)
-      : originals(std::move(known)), engine_(engine), options_(std::move(options)) {}
+      : originals(std::move(known)),
+        engine_(engine),
+        options_(std::move(options)),
+        limits_(
+            engine, originals, [this] { return persist(); }, options_.shared_state) {}
 
   void set_fabric(const Fabric& fabric, const Survey& survey) {
     assert(survey.capabilities.size() == fabric.ports().size());
@@ -71,6 +76,7 @@ class Writer::State {
     engine_.set_fabric(fabric);
     records_ = carry_over(std::move(records_), fabric);
     unanswered_ = survey.unanswered;
+    if (!options_.observe) limits_.set_fabric(fabric, survey);
     std::vector<PortId> relinked;
     for (const PortId port : records_.ids()) {
       WriterRecord& record = records_[port];
@@ -82,6 +88,7 @@ class Writer::State {
       // These two are for the planner. What was written must stay within reach.
       address.offer.cc |= std::exchange(address.offer.cc_rejected, false);
       address.offer.by_input = false;
+      address.offer.rate_limits = false;  // nothing that is known of lanes and CC depends on it
       if (address.offer != record.address.offer || optimised != record.address.optimised)
         record.observed = {};
       const PortKey peer = peer_key(fabric, port);
@@ -108,6 +115,7 @@ class Writer::State {
       record.stranded = original != originals.end() && original->second.cc && reachable(port);
       if (record.returns_lanes() || record.returns_cc()) record.doubt(true);
     }
+    if (!options_.observe) limits_.want(settings);
     return converge();
   }
 
@@ -140,6 +148,7 @@ class Writer::State {
         WriterRecord& record = records_[next_audit_];
         cost += (record.desired.lanes ? mads_per_check : 0) + (record.desired.cc ? mads_per_check : 0);
         if (record.managed()) record.doubt();
+        cost += limits_.doubt(next_audit_) ? 1 : 0;
         next_audit_ = PortId{static_cast<std::uint32_t>((raw(next_audit_) + 1) % records_.size())};
         round_ += next_audit_ == PortId{} ? 1 : 0;
       }
@@ -152,10 +161,12 @@ class Writer::State {
 
   void check(PortId port) {
     if (raw(port) < records_.size()) records_[port].doubt(true);
+    limits_.doubt(port);
   }
 
   void check_all() {
     for (WriterRecord& record : records_) record.doubt();
+    for (const PortId port : records_.ids()) limits_.doubt(port);
   }
 
   void adopt(Originals&& stored) {
@@ -163,7 +174,9 @@ class Writer::State {
       PortState& own = originals[key];
       if (state.lanes) own.lanes = std::move(state.lanes);
       if (state.cc) own.cc = std::move(state.cc);
+      if (state.limits) own.limits = state.limits;
     }
+    limits_.start_over();
     for (WriterRecord& record : records_) {
       record.sources.reset();
       record.want({});
@@ -253,6 +266,17 @@ class Writer::State {
   // Brings every dirty port to what is desired of it.
   SyncReport converge() {
     SyncReport report;
+    converge_tables(report);
+    unsaved_ |= limits_.converge(report);
+    if (unsaved_ && !report.error) report.error = error_of(persist());
+    std::ranges::stable_sort(report.unconfirmed, {}, &Unconfirmed::port);
+    const auto twice = std::ranges::unique(report.unconfirmed, {}, &Unconfirmed::port);
+    report.unconfirmed.erase(twice.begin(), twice.end());
+    std::ranges::sort(report.drifted);
+    return report;
+  }
+
+  void converge_tables(SyncReport& report) {
     std::vector<PortId> ports;
     for (const PortId port : records_.ids()) {
       WriterRecord& record = records_[port];
@@ -265,7 +289,7 @@ class Writer::State {
         report.unconfirmed.push_back({port, record.failure});
       }
     }
-    if (ports.empty() && !unsaved_) return report;
+    if (ports.empty()) return;
     interleave_devices(*fabric_, ports);
     std::vector<PortTask> tasks;
     tasks.reserve(ports.size());
@@ -277,10 +301,6 @@ class Writer::State {
       if (!each.writes().empty()) each.failure = Failure::observing;
     });
     for (PortTask& each : tasks) conclude(each, report);
-    if (unsaved_ && !report.error) report.error = error_of(persist());
-    std::ranges::sort(report.unconfirmed, {}, &Unconfirmed::port);
-    std::ranges::sort(report.drifted);
-    return report;
   }
 
   void save_originals(std::vector<PortTask>& tasks, SyncReport& report) {
@@ -332,6 +352,7 @@ class Writer::State {
 
   mad::Engine& engine_;
   WriterOptions options_;
+  LimitWriter limits_;
   const Fabric* fabric_ = nullptr;
   ByPort<WriterRecord> records_;
   std::vector<PortId> unanswered_;
@@ -365,8 +386,9 @@ void SyncReport::add(SyncReport later) {
   later.ports_written += ports_written;
   later.sets += sets;
   later.drifted.insert(later.drifted.begin(), drifted.begin(), drifted.end());
-  later.one_map.insert(later.one_map.end(), one_map.begin(), one_map.end());
-  later.cc_rejected.insert(later.cc_rejected.end(), cc_rejected.begin(), cc_rejected.end());
+  for (const auto list : {&SyncReport::one_map, &SyncReport::cc_rejected, &SyncReport::limits_rejected,
+                          &SyncReport::limits_overwritten})
+    std::ranges::copy(this->*list, std::back_inserter(later.*list));
   later.new_originals |= new_originals;
   if (!later.error) later.error = std::move(error);
   *this = std::move(later);

@@ -22,6 +22,7 @@ struct WriterOptions {
   std::function<Result<>(const Originals&)> persist;
   // Called as ports finish, with the steps done and their total. It should be cheap.
   std::function<void(std::size_t done, std::size_t total)> progress;
+  bool shared_state = false;  // another daemon may take turns with this one
 };
 
 struct Unconfirmed {
@@ -39,6 +40,9 @@ struct SyncReport {
   // These do less than their probe promised, and need another plan.
   std::vector<PortId> one_map;
   std::vector<PortId> cc_rejected;
+  std::vector<PortId> limits_rejected;
+  std::vector<PortId> limits_overwritten;  // by another writer, whose values stay
+  std::vector<PortId> site_limited;        // they had rate limits before ours, which never exceed those
   bool new_originals = false;
   std::optional<Error> error;  // from persist
 
@@ -72,7 +76,7 @@ class Writer {
   // Settings are indexed like the fabric, or empty. A confirmed port whose pointers are unchanged costs no
   // MAD. What was written and is no longer wanted gets its original back, which is then forgotten.
   SyncReport sync(const Settings& settings);
-  // What sync would write. Sends only Gets, and changes nothing that is desired.
+  // What sync would write, rate limits apart. Sends only Gets, and changes nothing that is desired.
   std::vector<Change> preview(const Settings& settings);
   // Reads back the next ports in turn, for about this many MADs, and repairs what has drifted from the last
   // sync. While it finds drift it reads on. A switch port's input ports take turns from round to round.

@@ -43,6 +43,7 @@ Result<Exit> check_alone(const Arguments& arguments) {
                                {"min_share", tenant.min_share},
                                {"min_gbps", tenant.min_gbps},
                                {"min_per_port_gbps", tenant.min_per_port},
+                               {"max_gbps", or_null(tenant.max)},
                                {"max_per_port_gbps", or_null(tenant.max_per_port)}});
   }
   if (promised > 1 + 1e-9) {

@@ -14,6 +14,7 @@ const Options tenant_key_options{
     {"--weight", "N", "Its weight (default 1)"},
     {"--min", "SHARE|RATE", "Guaranteed on every link that it may cross, like 20% or 10Gb/s"},
     {"--min-per-port", "RATE", "Guaranteed to each member port"},
+    {"--max", "RATE", "The most that all its ports together may send"},
     {"--max-per-port", "RATE", "The most that each member port may send"},
     {"--max-wait", "TIME", "The longest wait at each hop's arbiter"},
     {"--sl", "N", "Pin its SL"}};

@@ -36,15 +36,17 @@ struct ProbeRecord {
   Answer<bool> optimised;
   Answer<bool> adaptive;
   Answer<CcOffer> cc;
+  Answer<bool> limiters;
   int cc_silences = 0;
+  int limiter_silences = 0;
 
   void hear(CcOffer offer) {
     cc = {offer, true};
     cc_silences = 0;
   }
   void expire() {
-    info.fresh = optimised.fresh = adaptive.fresh = cc.fresh = false;
-    cc_silences = 0;
+    info.fresh = optimised.fresh = adaptive.fresh = cc.fresh = limiters.fresh = false;
+    cc_silences = limiter_silences = 0;
   }
 };
 
@@ -81,10 +83,14 @@ class Prober::State {
     for (ProbeRecord& record : records_) record.expire();
     one_map.clear();
     cc_rejected.clear();
+    limits_rejected.clear();
+    limits_overwritten.clear();
   }
 
   std::set<Guid> one_map;
   std::set<PortKey> cc_rejected;
+  std::set<PortKey> limits_rejected;
+  std::set<PortKey> limits_overwritten;
 
  private:
   [[nodiscard]] bool on_switch(PortId port) const { return fabric_->node_of(port).is_switch(); }
@@ -123,6 +129,37 @@ class Prober::State {
       });
     }
     if (number == 0 && !options_.adaptive && !record.adaptive.fresh) ask_about_routing(lid, record.adaptive);
+    if (limiter_question_open(port)) ask_about_limiters(lid, record);
+  }
+
+  [[nodiscard]] bool limiter_question_open(PortId port) const {
+    return options_.rate_limiters && !on_switch(port) && !records_[port].limiters.fresh;
+  }
+
+  // Each question is put only if the answer before it shows that the device will understand.
+  void ask_about_limiters(Lid lid, ProbeRecord& record) {
+    const auto ask = [this, lid, &record](mad::Attribute attribute, std::uint32_t modifier, auto then) {
+      engine_.submit({.lid = lid, .attribute = attribute, .modifier = modifier, .optional = true},
+                     [&record, then](const mad::Reply& reply) {
+                       if (reply.ok()) return then(reply.data);
+                       const bool busy = (reply.status & 1U) != 0;
+                       if (reply.outcome == mad::Outcome::refused && !busy) record.limiters = {false, true};
+                       if (reply.outcome == mad::Outcome::no_reply && ++record.limiter_silences >= cc_probes)
+                         record.limiters = {record.limiters.value.value_or(false), true};
+                     });
+    };
+    engine_.submit({lid, mad::Attribute::node_info}, [ask, &record](const mad::Reply& node) {
+      if (!node.ok()) return;
+      if (!mad::made_by_nvidia(node.data)) return void(record.limiters = {false, true});
+      ask(mad::Attribute::vendor_capabilities, mad::vendor_capabilities_modifier,
+          [ask, &record](mad::Data mask) {
+            if (!mad::offers(mask, mad::VendorCapability::rate_limits))
+              return void(record.limiters = {false, true});
+            ask(mad::Attribute::rate_limits, record.key.number, [&record](mad::Data) {
+              record.limiters = {true, true};
+            });
+          });
+    });
   }
 
   // Another vendor may mean something else by that attribute.
@@ -189,6 +226,8 @@ class Prober::State {
     found.cc = cc.offered && (on_switch(port) || cc.table_blocks > 0);
     found.cc_rejected = cc_rejected.contains(agent.key) && std::exchange(found.cc, false);
     found.by_input = options_.by_input && on_switch(port) && !one_map.contains(agent.key.node);
+    found.rate_limits =
+        agent.limiters.value == true && !limits_rejected.contains(agent.key) && limits_overwritten.empty();
     return found;
   }
 
@@ -204,11 +243,13 @@ class Prober::State {
       result.capabilities[port] = capabilities(port);
       if (is_agent && one_map.contains(record.key.node)) result.one_map.push_back(port);
       if (is_agent && result.capabilities[port].cc_rejected) result.cc_rejected.push_back(port);
+      if (limits_rejected.contains(record.key)) result.limits_rejected.push_back(port);
+      if (limits_overwritten.contains(record.key)) result.limits_overwritten.push_back(port);
       if (record.optimised.value == true) result.optimised_sl2vl[(*fabric_)[port].node] = true;
       if (is_agent && record.info.value && record.info.value->runs_manager) {
         result.managers.push_back(fabric_->lid_of(port));
       }
-      const bool open = !record.info.fresh ||
+      const bool open = !record.info.fresh || limiter_question_open(port) ||
                         (record.key.number == 0 &&
                          !(record.optimised.fresh && (options_.adaptive || record.adaptive.fresh))) ||
                         (is_agent && options_.cc && !record.cc.value);
@@ -231,5 +272,7 @@ Survey Prober::probe(const Fabric& fabric) { return state_->probe(fabric); }
 void Prober::forget() { state_->forget(); }
 void Prober::note_one_map(PortKey port) { state_->one_map.insert(port.node); }
 void Prober::note_cc_rejected(PortKey port) { state_->cc_rejected.insert(port); }
+void Prober::note_limits_rejected(PortKey port) { state_->limits_rejected.insert(port); }
+void Prober::note_limits_overwritten(PortKey port) { state_->limits_overwritten.insert(port); }
 
 }  // namespace ibshare::discover

@@ -13,6 +13,7 @@ struct ProbeOptions {
   bool cc = true;  // false: not one congestion control MAD, and no port is reported to have it
   bool by_input = true;
   std::optional<bool> adaptive;  // empty: ask the switches
+  bool rate_limiters = false;    // false: no adapter is asked about them
 };
 
 // Asks each port what it offers, with Gets only, and remembers the answers by GUID.
@@ -31,6 +32,8 @@ class Prober {
   // What a write has shown of a port's device. The next survey has it, and so does each until forget().
   void note_one_map(PortKey port);
   void note_cc_rejected(PortKey port);
+  void note_limits_rejected(PortKey port);
+  void note_limits_overwritten(PortKey port);
 
  private:
   class State;

@@ -78,12 +78,18 @@ struct SwitchCc {
   bool operator==(const SwitchCc&) const = default;
 };
 
+// The most that an adapter port may send on each SL, as on the wire: deduced to be Mb/s. 0 is unlimited.
+using RateLimits = std::array<std::uint32_t, sl_count>;
+inline constexpr std::uint32_t max_rate_limit = (1U << 20) - 1;
+
 // What the devices should hold. Null leaves a device alone. Most ports hold one of a few values, which
 // they share, and an unchanged value keeps its pointer from one period to the next.
 struct Settings {
   ByPort<std::shared_ptr<const LaneTables>> lanes;
   ByPort<std::shared_ptr<const AdapterCc>> adapters;
   ByNode<std::shared_ptr<const SwitchCc>> switches;
+  // Null gives a port its original back, which is then forgotten. Zeros lift ours without that write to disk.
+  ByPort<std::shared_ptr<const RateLimits>> limits;
   bool operator==(const Settings&) const = default;  // of the pointers
 };
 

@@ -20,6 +20,7 @@ struct PortCapabilities {
   std::uint16_t cc_table_entries = 0;  // adapters only
   bool by_input = false;               // a switch port may be given another SL2VL map for each input
   bool cc_rejected = false;            // it answers about CC, but has not kept a Set; `cc` is then false
+  bool rate_limits = false;            // an adapter port has a limiter for each SL, and we may use it
 
   [[nodiscard]] bool has_lanes() const { return lanes > 1 && low_entries > 1 && sl2vl; }
   bool operator==(const PortCapabilities&) const = default;
@@ -38,6 +39,8 @@ struct Survey {
   std::vector<PortId> one_map;
   std::vector<PortId> cc_rejected;
   bool adaptive = false;  // packets may take any shortest path
+  std::vector<PortId> limits_rejected;
+  std::vector<PortId> limits_overwritten;  // by another writer, to whom every port's limiters are then left
   bool operator==(const Survey&) const = default;
 };
 

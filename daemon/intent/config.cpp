@@ -119,15 +119,16 @@ Result<> read_config(const YamlNode& root, Config& config) {
     return version->error("this release reads version 1 only", "write 'version: 1', or upgrade IBShare");
   }
   IBSHARE_CHECK(root.allow_keys(
-      {"version",        "cc",         "lanes_by_input",      "adaptive_routing", "plugin",
-       "observe",        "period",     "clear_wait_counters", "read_back_rate",   "mads",
-       "port",           "keys",       "node_name_map",       "generations_kept", "shared_state",
-       "remote_manager", "rediscover", "query_group",         "opensm_user",      "log_level",
-       "metrics"}));
+      {"version",        "cc",           "lanes_by_input",      "adaptive_routing", "plugin",
+       "observe",        "period",       "clear_wait_counters", "read_back_rate",   "mads",
+       "port",           "keys",         "node_name_map",       "generations_kept", "shared_state",
+       "remote_manager", "rediscover",   "query_group",         "opensm_user",      "log_level",
+       "metrics",        "rate_limiters"}));
   const Section top(root);
   IBSHARE_CHECK(read_choices(root, config));
   IBSHARE_CHECK(top.flag("plugin", config.plugin));
   IBSHARE_CHECK(top.flag("lanes_by_input", config.lanes_by_input));
+  IBSHARE_CHECK(top.flag("rate_limiters", config.rate_limiters));
   IBSHARE_CHECK(top.flag("observe", config.observe));
   IBSHARE_CHECK(top.duration("period", config.period, 20ms, 1min));
   IBSHARE_CHECK(top.flag("clear_wait_counters", config.clear_wait_counters));

@@ -27,6 +27,7 @@ struct Config {
   bool observe = false;
   bool lanes_by_input = true;
   std::optional<bool> adaptive_routing;  // empty: ask the switches
+  bool rate_limiters = false;
 
   Duration period = std::chrono::milliseconds(500);
   bool clear_wait_counters = true;

@@ -22,7 +22,10 @@ enum class Attribute : std::uint32_t {
   vl_arbitration = 0x01'0018,
   forwarding_table = 0x01'0019,
   sm_info = 0x01'0020,
-  adaptive_routing_info = 0x01'ff20,  // NVIDIA's
+  // These three are NVIDIA's.
+  vendor_capabilities = 0x01'ff17,
+  adaptive_routing_info = 0x01'ff20,
+  rate_limits = 0x01'ff82,  // QosConfigSL; the modifier is deduced to be the port's number
   performance_class_info = 0x04'0001,
   port_counters = 0x04'0012,
   port_counters_extended = 0x04'001d,

@@ -91,7 +91,7 @@ SmInfo decode_sm_info(Data data) {
 
 bool made_by_nvidia(Data node_info) { return field(node_info, IB_NODE_VENDORID_F) == 0x0002c9; }
 
-// libibmad has no fields for the three tables below.
+// libibmad has no fields for the tables below.
 
 std::vector<std::uint16_t> decode_pkeys(Data data) {
   std::vector<std::uint16_t> pkeys;
@@ -131,6 +131,23 @@ Sl2Vl decode_sl2vl(Data data) {
     map[sl] = static_cast<Vl>(sl % 2 == 0 ? data[sl / 2] >> 4 : data[sl / 2] & 0xfU);
   }
   return map;
+}
+
+RateLimits decode_rate_limits(Data data) {
+  RateLimits limits{};
+  for (std::size_t sl = 0; sl < sl_count; ++sl)
+    limits[sl] = (data[4 * sl + 1] & 0xfU) << 16 | data[4 * sl + 2] << 8 | data[4 * sl + 3];
+  return limits;
+}
+
+Bytes encode_rate_limits(const RateLimits& limits, Data found) {
+  Bytes data(found.begin(), found.begin() + rate_limits_bytes);
+  for (std::size_t sl = 0; sl < sl_count; ++sl) {
+    data[4 * sl + 1] = (data[4 * sl + 1] & 0xf0U) | (limits[sl] >> 16 & 0xfU);
+    data[4 * sl + 2] = limits[sl] >> 8 & 0xffU;
+    data[4 * sl + 3] = limits[sl] & 0xffU;
+  }
+  return data;
 }
 
 }  // namespace ibshare::mad

@@ -43,6 +43,18 @@ SmInfo decode_sm_info(Data data);
 bool made_by_nvidia(Data node_info);
 inline bool decode_adaptive_routing_on(Data data) { return (data[3] & 1U) != 0; }
 
+inline constexpr std::uint32_t vendor_capabilities_modifier = 4;
+enum class VendorCapability : std::uint8_t { rate_limits = 24 };
+// The mask is four big-endian words, the lowest first.
+inline bool offers(Data vendor_capabilities, VendorCapability bit) {
+  return (vendor_capabilities[4 * (raw(bit) / 32) + 3 - raw(bit) % 32 / 8] >> raw(bit) % 8 & 1U) != 0;
+}
+
+inline constexpr std::size_t rate_limits_bytes = 4 * sl_count;
+RateLimits decode_rate_limits(Data data);
+// Each SL's word also has a bandwidth share, which stays as in `found`.
+Bytes encode_rate_limits(const RateLimits& limits, Data found);
+
 inline constexpr unsigned lids_per_block = 64;
 inline constexpr unsigned pkeys_per_block = 32;
 // One block's partitions, without membership bits or empty entries.

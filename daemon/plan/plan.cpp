@@ -135,6 +135,7 @@ void plan_cc(Deployment& next, const Deployment* base, const Settings& before) {
   plan.settings.switches = base != nullptr ? before.switches : plan_switches(next.subnet, before);
   if (base != nullptr) plan.settings.adapters = before.adapters;
   plan.settings.adapters.resize(fabric.ports().size());
+  plan.settings.limits.resize(fabric.ports().size());
   AdapterCcBuilder builder;
   std::map<std::pair<std::size_t, std::vector<Throttle>>, std::shared_ptr<const AdapterCc>> known;
   for (const PortId port : next.hosts->ports()) {

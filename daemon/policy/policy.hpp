@@ -34,6 +34,7 @@ struct Tenant {
   Gbps min_gbps = 0;
   Gbps min_per_port = 0;
   std::optional<Gbps> max_per_port;
+  std::optional<Gbps> max;           // for all its ports together, those of nested tenants included
   std::optional<Duration> max_wait;  // at each hop's arbiter
   std::optional<Sl> sl;
 

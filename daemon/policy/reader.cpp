@@ -40,6 +40,23 @@ Result<> read_min(const YamlNode& node, Tenant& tenant) {
   return {};
 }
 
+Result<> read_max(const YamlNode& node, Tenant& tenant) {
+  IBSHARE_TRY(text, node.text());
+  if (text.find('%') != std::string::npos)
+    return node.error("a cap cannot be a share of a link", "write a rate, like 20 Gb/s");
+  IBSHARE_TRY(rate, node.as(formats::parse_rate));
+  if (rate == 0) return node.error("a cap of 0 would silence the tenant", "remove the line to have no cap");
+  for (const auto& [key, least] :
+       {std::pair("min", tenant.min_gbps), {"min_per_port", tenant.min_per_port}}) {
+    if (rate < least) {
+      return node.error(fmt::format("{:g} Gb/s is below {}, {:g} Gb/s", rate, key, least),
+                        "raise the cap or lower the guarantee");
+    }
+  }
+  tenant.max = rate;
+  return {};
+}
+
 Result<> read_limits(const YamlNode& node, Tenant& tenant) {
   if (const auto value = node.find("min_per_port")) {
     IBSHARE_TRY(rate, value->as(formats::parse_rate));
@@ -147,10 +164,11 @@ class PolicyReader {
   Result<> read_tenant(const YamlNode& node, Tenant& tenant) {
     tenant.line = node.where().line;
     IBSHARE_CHECK(node.allow_keys(
-        {"members", "weight", "min", "min_per_port", "max_per_port", "max_wait", "sl", "tenants"}));
+        {"members", "weight", "min", "min_per_port", "max", "max_per_port", "max_wait", "sl", "tenants"}));
     if (const auto weight = node.find("weight")) IBSHARE_CHECK(read_weight(*weight, tenant));
     if (const auto min = node.find("min")) IBSHARE_CHECK(read_min(*min, tenant));
     IBSHARE_CHECK(read_limits(node, tenant));
+    if (const auto max = node.find("max")) IBSHARE_CHECK(read_max(*max, tenant));
     if (const auto pin = node.find("sl")) {
       IBSHARE_TRY(sl, pin->as(formats::parse_integer, 0, 15));
       if (policy_.reserved_sls[sl])
@@ -203,6 +221,8 @@ class PolicyReader {
       return exceeds("min", promised.min_gbps, parent.min_gbps, " Gb/s");
     if (child.min_per_port > parent.min_per_port)
       return exceeds("min_per_port", child.min_per_port, parent.min_per_port, " Gb/s");
+    if (child.max && parent.max && *child.max > *parent.max)
+      return exceeds("max", *child.max, *parent.max, " Gb/s");
     if (child.max_per_port && parent.max_per_port && *child.max_per_port > *parent.max_per_port) {
       return exceeds("max_per_port", *child.max_per_port, *parent.max_per_port, " Gb/s");
     }

@@ -210,7 +210,9 @@ void Core::on_synced(runner::Synced synced, const Running& job, Duration took) {
   };
   if (mode_ == Mode::manage &&
       (std::ranges::any_of(report.one_map, planned_on(&PortCapabilities::by_input)) ||
-       std::ranges::any_of(report.cc_rejected, planned_on(&PortCapabilities::cc)))) {
+       std::ranges::any_of(report.cc_rejected, planned_on(&PortCapabilities::cc)) ||
+       std::ranges::any_of(report.limits_rejected, planned_on(&PortCapabilities::rate_limits)) ||
+       std::ranges::any_of(report.limits_overwritten, planned_on(&PortCapabilities::rate_limits)))) {
     unprobed_ = site_;
   }
   if (synced.tables) tables_ = std::move(synced.tables);

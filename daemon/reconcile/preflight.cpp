@@ -18,6 +18,35 @@ bool all_pinned(const policy::Policy& policy) {
                      [](const policy::Tenant& tenant) { return tenant.sl.has_value(); });
 }
 
+void check_limiters(const Subnet& subnet, const Config& config, Findings& found) {
+  const auto warn = [&](const char* id, std::string what, const char* remedy) {
+    found.push_back({Stage::capabilities, Severity::warning, id, std::move(what), remedy});
+  };
+  const Survey& survey = subnet.survey;
+  if (!survey.limits_rejected.empty()) {
+    warn("limits-rejected",
+         "rate limits were refused or not kept by " + some_ports(subnet.fabric, survey.limits_rejected) +
+             ", so the plan does without",
+         "check the firmware and the M_Key, and restart ibshared to try again");
+  }
+  if (!survey.limits_overwritten.empty()) {
+    return warn("limits-overwritten",
+                "another writer has changed the rate limits of " +
+                    some_ports(subnet.fabric, survey.limits_overwritten) + ", so no limiter is used any more",
+                "turn off the subnet manager's enhanced_qos_policy_file and restart ibshared, or set "
+                "'rate_limiters: false'");
+  }
+  if (!config.rate_limiters) return;
+  std::vector<PortId> lacking = subnet.fabric.host_ports();
+  std::erase_if(lacking, [&](PortId port) {
+    return subnet.offer(port).rate_limits || std::ranges::binary_search(survey.limits_rejected, port) ||
+           std::ranges::binary_search(survey.unanswered, port);
+  });
+  if (lacking.empty()) return;
+  found.push_back({Stage::capabilities, Severity::note, "no-limiters",
+                   "no rate limiters are offered by " + some_ports(subnet.fabric, lacking)});
+}
+
 }  // namespace
 
 Findings check_manager(const wire::Manager& manager, const Config& config) {
@@ -78,6 +107,7 @@ Findings check_deployment(const Deployment& deployment, const wire::Manager& man
                          ", so the plan does without",
                      "check the firmware, and restart ibshared to try again"});
   }
+  check_limiters(deployment.subnet, config, found);
   if (!deployment.plan.overbooked.empty()) {
     const plan::Overbooking& worst = deployment.plan.overbooked.front();
     found.push_back(
@@ -94,6 +124,12 @@ Findings check_deployment(const Deployment& deployment, const wire::Manager& man
          "there is a standby subnet manager, and the daemon beside it could give tenants other SLs",
          "put the state directory on shared storage and set 'shared_state: true', or pin every 'sl'"});
   }
+  if (has_standby && !config.observe && !config.shared_state && config.rate_limiters) {
+    found.push_back({Stage::manager, Severity::warning, "failover-keeps-limits",
+                     "there is a standby subnet manager, and a daemon beside it would take our rate limits "
+                     "for the site's own",
+                     "put the state directory on shared storage and set 'shared_state: true'"});
+  }
   return found;
 }
 
@@ -107,6 +143,11 @@ Findings check_sync(const apply::SyncReport& report, const Fabric& fabric, const
                      fmt::format("not confirmed by {} ({})", name_a_few(std::span(report.unconfirmed), name),
                                  to_string(report.unconfirmed.front().why)),
                      "ibshared keeps trying; check those devices, and the key files if the subnet has keys"});
+  }
+  if (!report.site_limited.empty()) {
+    found.push_back(
+        {Stage::tables, Severity::note, "ports-already-limited",
+         "rate limits were found on " + some_ports(fabric, report.site_limited) + ", and are never raised"});
   }
   if (!report.stranded.empty()) {
     found.push_back(

@@ -50,14 +50,14 @@ Result<> Runner::open(Guid manager_port) {
     engine_.emplace(*transport, config_.pace, config_.observe);
     if (cancelled_) engine_->cancel();
   }
-  prober_.emplace(*engine_,
-                  discover::ProbeOptions{config_.cc, config_.lanes_by_input, config_.adaptive_routing});
+  prober_.emplace(*engine_, discover::ProbeOptions{config_.cc, config_.lanes_by_input,
+                                                   config_.adaptive_routing, config_.rate_limiters});
   const auto persist = [this](const apply::Originals& originals) { return store_.write(originals); };
   const auto progress = [this](std::size_t done, std::size_t total) {
     done_ = done;
     total_ = total;
   };
-  writer_.emplace(*engine_, apply::WriterOptions{config_.observe, persist, progress});
+  writer_.emplace(*engine_, apply::WriterOptions{config_.observe, persist, progress, config_.shared_state});
   if (!config_.plugin) collector_.emplace(*engine_);
   return {};
 }
@@ -126,6 +126,10 @@ Result<Done> Runner::carry_out(const SyncJob& job) {
   if (job.read_back_mads > 0) report.add(writer_->audit(job.read_back_mads));
   for (const PortId port : report.one_map) prober_->note_one_map(key_of(writer_site_->fabric, port));
   for (const PortId port : report.cc_rejected) prober_->note_cc_rejected(key_of(writer_site_->fabric, port));
+  for (const PortId port : report.limits_rejected)
+    prober_->note_limits_rejected(key_of(writer_site_->fabric, port));
+  for (const PortId port : report.limits_overwritten)
+    prober_->note_limits_overwritten(key_of(writer_site_->fabric, port));
   if (config_.plugin) keep_tables(job.deployment, report);
   return Synced{std::move(report), tables_};
 }

@@ -74,6 +74,8 @@ bool Agents::admit(PortId port, const Mad& request) {
   if (state_->faults.dead.contains(device)) return false;
   if (view.header().mgmt_class != IB_MCLASS_SUBN_DIR && state_->lose_request()) return false;
   if (!view.is_set() || mad_class == MadClass::performance) return true;
+  if (view.attribute() == htobe16(qos_config_sl) && state_->engine.hardware().limiter == LimiterKind::silent)
+    return false;
   const std::uint64_t key =
       mad_class == MadClass::subnet ? state_->firmware.m_key : state_->congestion.key(port);
   return key == 0 || key == view.key();

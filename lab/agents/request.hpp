@@ -11,8 +11,11 @@
 
 namespace ibshare::lab {
 
-// NVIDIA's attribute of the subnet class.
+// NVIDIA's attributes of the subnet class.
+inline constexpr std::uint16_t first_vendor_attribute = 0xff00;
+inline constexpr std::uint16_t general_info = 0xff17;
 inline constexpr std::uint16_t adaptive_routing_info = 0xff20;
+inline constexpr std::uint16_t qos_config_sl = 0xff82;
 
 // In wire order, as ib_types.h gives its constants.
 using MadStatus = ib_net16_t;

@@ -57,6 +57,9 @@ MadStatus SubnetAgent::answer(Request& request) {
     return request.reply(
         std::array<std::uint8_t, IB_SMP_DATA_SIZE>{0, 0, 0, engine_.hardware().adaptive_routing});
   }
+  if (attribute == htobe16(general_info) && !request.is_set()) return vendor_capabilities(request);
+  if (attribute == htobe16(qos_config_sl) && !on_switch && engine_.hardware().rate_limiters)
+    return rate_limits(request);
   return IB_MAD_STATUS_UNSUP_METHOD_ATTR;
 }
 
@@ -212,6 +215,32 @@ MadStatus SubnetAgent::forwarding(Request& request) {
   for (std::size_t i = 0; i < block.size(); ++i)
     block[i] = first + i < table.size() ? table[first + i] : no_route;
   return request.reply(block);
+}
+
+MadStatus SubnetAgent::vendor_capabilities(Request& request) const {
+  constexpr std::uint32_t mask_page = 4;
+  constexpr std::uint32_t adaptive_routing = 1U << 1;
+  constexpr std::uint32_t sl_rate_limit = 1U << 24;
+  if (request.modifier() != mask_page) return IB_MAD_STATUS_INVALID_FIELD;
+  const std::uint32_t first = fabric_.node_of(request.port).is_switch() ? adaptive_routing
+                              : engine_.hardware().rate_limiters        ? sl_rate_limit
+                                                                        : 0;
+  return request.reply(std::array<ib_net32_t, 16>{htobe32(first)});
+}
+
+// A word for each SL: a share, which is only kept, above 20 bits of limit.
+MadStatus SubnetAgent::rate_limits(Request& request) {
+  const Hardware& hardware = engine_.hardware();
+  if (request.modifier() != fabric_[request.port].number) return IB_MAD_STATUS_INVALID_FIELD;
+  auto& words = qos_config_[request.port];
+  if (!request.is_set()) return request.reply(words);
+  if (hardware.limiter == LimiterKind::refuses) return IB_MAD_STATUS_UNSUP_METHOD_ATTR;
+  if (hardware.limiter == LimiterKind::forgets) return mad_ok;
+  words = request.read<std::array<ib_net32_t, sl_count>>();
+  for (std::uint8_t sl = 0; sl < sl_count && hardware.limiter == LimiterKind::works; ++sl)
+    engine_.set_rate_limit(request.port, Sl{sl},
+                           be32toh(words[sl]) % (1U << 20) * hardware.limiter_unit / 1000);
+  return mad_ok;
 }
 
 }  // namespace ibshare::lab

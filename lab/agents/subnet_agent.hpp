@@ -26,10 +26,13 @@ class SubnetAgent {
   MadStatus arbitration(Request& request);
   MadStatus lane_map(Request& request);
   MadStatus forwarding(Request& request);
+  MadStatus vendor_capabilities(Request& request) const;
+  MadStatus rate_limits(Request& request);
 
   Engine& engine_;
   const Fabric& fabric_;
   const Firmware& firmware_;
+  std::map<PortId, std::array<ib_net32_t, sl_count>> qos_config_;
 };
 
 }  // namespace ibshare::lab

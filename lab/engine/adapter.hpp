@@ -62,9 +62,12 @@ struct SendQueue {
   Sl sl{};
   Limiter limiter;
   Picos not_before = 0;
+  Picos paced_until = 0;    // by the rate limiter
   std::vector<Turn> turns;  // a heap
 
-  [[nodiscard]] Picos ready_at() const { return turns.empty() ? never : std::max(not_before, turns[0].at); }
+  [[nodiscard]] Picos ready_at() const {
+    return turns.empty() ? never : std::max({not_before, paced_until, turns[0].at});
+  }
   void add(Turn turn) {
     turns.push_back(turn);
     std::push_heap(turns.begin(), turns.end());
@@ -88,6 +91,7 @@ struct Adapter {
   std::uint32_t last_sender = 0;  // a guess at the next, for prefetching
   Throttling cc;
   std::vector<std::uint32_t> qps;
+  std::array<Gbps, sl_count> limits{};  // headers included; 0 is unlimited
 
   SendQueue* find(Sl sl) {
     const auto found = std::ranges::find(queues, sl, &SendQueue::sl);

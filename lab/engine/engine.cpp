@@ -141,6 +141,17 @@ void Engine::set_throttling(PortId port, Throttling cc) {
   adapter.cc = std::move(cc);
 }
 
+void Engine::set_rate_limit(PortId port, Sl sl, Gbps limit) {
+  Adapter& adapter = net_->adapter(port);
+  const Gbps before = std::exchange(adapter.limits[raw(sl)], limit);
+  SendQueue* queue = adapter.find(sl);
+  if (queue == nullptr || limit == before || queue->paced_until <= net_->now) return;
+  // What is still owed is paid off at the new rate.
+  const auto owed = static_cast<double>(queue->paced_until - net_->now);
+  queue->paced_until = net_->now + (limit > 0 ? std::llround(owed * before / limit) : 0);
+  nudge(port);
+}
+
 MarkLog Engine::take_log(NodeId node) { return std::exchange(net_->switches[node].log, {}); }
 
 // Only a port that has carried traffic, or has some of its own, can have a packet waiting.

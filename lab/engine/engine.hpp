@@ -53,6 +53,7 @@ class Engine {
 
   [[nodiscard]] const Throttling& throttling(PortId port) { return net_->adapter(port).cc; }
   void set_throttling(PortId port, Throttling cc);
+  void set_rate_limit(PortId port, Sl sl, Gbps limit);
   void set_marking(NodeId node, const Marking& marking) { net_->switches[node].marking = marking; }
   // Empties the log.
   MarkLog take_log(NodeId node);

@@ -23,6 +23,9 @@ constexpr int blocks(int bytes) { return static_cast<int>((bytes + block_bytes -
 enum class ArbiterKind : std::uint8_t { whole_packet, deficit };
 // Whether a CC table entry is a gap after the packet or the time from one start to the next.
 enum class CctKind : std::uint8_t { gap, interval };
+// What a rate limiter does with a Set: all of it, answers with an error, keeps the value and lets traffic
+// pass, echoes the value and keeps the old one, or never answers.
+enum class LimiterKind : std::uint8_t { works, refuses, inert, forgets, silent };
 enum class SwitchKind : std::uint8_t { infiniband, fbicm, telemetry, pause };
 
 // What the silicon is like. Nothing here can be changed by a MAD.
@@ -39,6 +42,9 @@ struct Hardware {
   Duration link_delay{200};       // cable and forwarding, each hop
   Duration becn_delay{2000};      // from a marked packet's delivery to its sender's reaction
   std::map<PortId, Gbps> drain;   // hosts that take in less than their link carries
+  bool rate_limiters = false;     // adapters have one for each SL
+  LimiterKind limiter = LimiterKind::works;
+  double limiter_unit = 1;  // Mb/s
 
   [[nodiscard]] int lanes_of(NodeId node) const {
     const auto found = node_lanes.find(node);

@@ -278,6 +278,11 @@ class Simulation final : public Simulator {
 
     qp.due = std::max(qp.due, net_.now - backlog) + qp.spacing;
     Picos turn = std::max(qp.due, port.free_at);
+    if (const Gbps limit = port.adapter->limits[raw(queue.sl)]; limit > 0) {
+      // A token bucket, two packets deep.
+      const auto gap = static_cast<Picos>(qp.bytes * 8000.0 / limit);
+      queue.paced_until = std::max(queue.paced_until, net_.now - gap) + gap;
+    }
     if (const Throttling& cc = port.adapter->cc; !cc.table.empty()) {
       const Delay entry = cc.table[(cc.by_sl ? queue.limiter : qp.limiter).index(cc, queue.sl, net_.now)];
       const Picos delay = ((port.free_at - net_.now) >> entry.shift) * entry.multiplier;

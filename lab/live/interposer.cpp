@@ -34,7 +34,7 @@ Interposer::Delivery Interposer::from_client(const SimMad& message, TimePoint no
   const Delivery onward{.message = message, .to_ibsim = true, .at = now};
   const bool request = smp.method == IB_MAD_METHOD_GET || smp.method == IB_MAD_METHOD_SET;
   const bool unknown_to_ibsim =
-      smp.mgmt_class == IB_MCLASS_SUBN_LID && smp.attr_id == htobe16(adaptive_routing_info);
+      smp.mgmt_class == IB_MCLASS_SUBN_LID && be16toh(smp.attr_id) >= first_vendor_attribute;
   if (is_smp(smp) && !unknown_to_ibsim) {
     if (request && smp.attr_id == IB_MAD_ATTR_SM_INFO) {
       polls_[transaction_of(smp)] = timed_out(message, now + manager_patience);

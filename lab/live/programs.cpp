@@ -102,7 +102,9 @@ Result<> Programs::write_daemon_config() const {
     IBSHARE_CHECK(formats::write_file_atomically(folder_ / name, fmt::format("{:#x}\n", key), 0600));
     keys += fmt::format("  {}_file: {:?}\n", name, (folder_ / name).string());
   }
-  return formats::write_file_atomically(folder_ / "ibshared.yaml", keys.empty() ? "{}\n" : "keys:\n" + keys);
+  return formats::write_file_atomically(folder_ / "ibshared.yaml",
+                                        fmt::format("rate_limiters: {}\n{}", scenario_.hardware.rate_limiters,
+                                                    keys.empty() ? "" : "keys:\n" + keys));
 }
 
 // Paths are relative to the folder, because OpenSM cannot read one with a space or a '#'.

@@ -82,6 +82,20 @@ Result<> read_firmware(const YamlNode& node, Firmware& firmware) {
   return read_key(node, "cc_key", firmware.cc_key, parse_key);
 }
 
+Result<> read_limiters(const YamlNode& node, Hardware& hardware) {
+  IBSHARE_CHECK(read_key(node, "rate_limiters", hardware.rate_limiters, parse_bool));
+  IBSHARE_CHECK(
+      read_choice(node, "limiter", hardware.limiter, {"works", "refuses", "inert", "forgets", "silent"}));
+  IBSHARE_CHECK(read_key(node, "limiter_unit", hardware.limiter_unit, formats::parse_number));
+  if (hardware.limiter_unit < 1e-3 || hardware.limiter_unit > 1e3)
+    return node.find("limiter_unit")->error("out of range", "write a number of Mb/s from 0.001 to 1000");
+  for (const char* key : {"limiter", "limiter_unit"}) {
+    if (const auto given = node.find(key); given && !hardware.rate_limiters)
+      return given->error("the adapters have no rate limiters", "add 'rate_limiters: true'");
+  }
+  return {};
+}
+
 }  // namespace
 
 Result<> read_hardware(const YamlNode& node, const policy::HostIndex& hosts, Scenario& scenario) {
@@ -104,6 +118,9 @@ Result<> read_hardware(const YamlNode& node, const policy::HostIndex& hosts, Sce
                                  "without_cc",
                                  "adaptive_routing",
                                  "sl2vl_by_input",
+                                 "rate_limiters",
+                                 "limiter",
+                                 "limiter_unit",
                                  "node_lanes",
                                  "slow_receivers"}));
   Hardware& hardware = scenario.hardware;
@@ -121,6 +138,7 @@ Result<> read_hardware(const YamlNode& node, const policy::HostIndex& hosts, Sce
   IBSHARE_CHECK(
       read_key(node, "congested_flow_queues", hardware.congested_flow_queues, parse_integer, 0, 16));
   IBSHARE_CHECK(read_firmware(node, scenario.firmware));
+  IBSHARE_CHECK(read_limiters(node, hardware));
   return read_exceptions(node, hosts, scenario);
 }
 

@@ -25,6 +25,7 @@ Faults faults_of(const Scenario& scenario) {
 
 Config config_for(const Scenario& scenario) {
   Config config{.policy_file = scenario.policy_source.file, .period = scenario.period};
+  config.rate_limiters = scenario.hardware.rate_limiters;
   config.read_back_rate *= speed_up(scenario);
   config.pace.max_rate *= speed_up(scenario);
   // As an operator would raise it for slow devices.

@@ -103,7 +103,7 @@ TEST(OriginalsFile, RefusesOneThatIsCutShortDamagedOrNewer) {
   std::string damaged = text;
   damaged.replace(text.find("01040200"), 2, "f1");
   EXPECT_EQ(parse_originals(damaged, "f").error().where.line, 3);
-  EXPECT_THAT(parse_originals("ibshare-originals 2\nend 0\n", "f").error().text(),
+  EXPECT_THAT(parse_originals("ibshare-originals 3\nend 0\n", "f").error().text(),
               ::testing::HasSubstr("version"));
 }
 

@@ -46,6 +46,7 @@ bool FakeDevices::send(const mad::Packet& packet) {
   std::uint16_t status = 0;
   if (class_of(mad.attribute) == mad::Class::subnet) {
     if (mad.set && key != node.m_key) return true;
+    if (mad.set && mad.attribute == Attribute::rate_limits && node.limit_sets == Offer::ignores) return true;
     status = answer_subnet(*at, mad, data);
   } else if (class_of(mad.attribute) == mad::Class::performance) {
     if (mad.attribute == Attribute::port_xmit_data_sl && node.by_sl == Offer::ignores) return true;
@@ -89,6 +90,9 @@ std::uint16_t FakeDevices::answer_subnet(PortId at, const SeenMad& mad, Span dat
   if (mad.attribute == Attribute::switch_info) data[11] = node_of(at).optimised_sl2vl ? 1 : 0;
   if (mad.attribute == Attribute::node_info) store(data, 37, 3, node_of(at).nvidia ? 0x2c9 : 0x1175);
   if (mad.attribute == Attribute::adaptive_routing_info) data[3] = node_of(at).adaptive ? 1 : 0;
+  if (mad.attribute == Attribute::vendor_capabilities && mad.modifier == 4)
+    data[0] = node_of(at).limiters ? 1 : 0;
+  if (mad.attribute == Attribute::rate_limits) return answer_limits(at, mad, data);
   if (mad.attribute != Attribute::port_info) return 0;
   const PortId port = fabric.node_of(at).is_switch() ? fabric.port(fabric[at].node, mad.modifier) : at;
   if (port == at) store(data, 20, 4, 0x40 | (node_of(at).manager ? 2 : 0));
@@ -123,6 +127,17 @@ std::uint16_t FakeDevices::answer_lanes(PortId at, const SeenMad& mad, Span data
     data[i] = raw(map[2 * i]) << 4 | raw(map[2 * i + 1]);
   }
   if (every_input || !node_of(at).maps_by_input) std::ranges::fill(port.maps, Sl2Vl(map));
+  return 0;
+}
+
+std::uint16_t FakeDevices::answer_limits(PortId at, const SeenMad& mad, Span data) {
+  const FakeNode& node = node_of(at);
+  if (!node.limiters || (mad.set && node.limit_sets == Offer::refuses)) return unsupported;
+  if (mad.modifier != fabric[at].number) return bad_value;
+  for (std::size_t sl = 0; sl < sl_count; ++sl) {
+    if (!mad.set) store(data, 4 * sl, 4, ports[at].qos_words[sl]);
+    if (mad.set && node.keeps_limit_sets) ports[at].qos_words[sl] = load(data, 4 * sl, 4);
+  }
   return 0;
 }
 

@@ -20,7 +20,8 @@ struct FakePort {
   // As stock OpenSM leaves a 4-lane port.
   VlArbTable low{{Vl{0}, 0}, {Vl{1}, 4}, {Vl{2}, 4}, {Vl{3}, 4}};
   VlArbTable high{{Vl{0}, 4}, {Vl{1}, 0}, {Vl{2}, 0}, {Vl{3}, 0}};
-  std::vector<Sl2Vl> maps;  // by input port
+  std::vector<Sl2Vl> maps;                          // by input port
+  std::array<std::uint32_t, sl_count> qos_words{};  // a share above 20 bits of rate limit
 
   std::uint64_t xmit_words = 0;
   std::uint64_t rcv_words = 0;
@@ -46,6 +47,9 @@ struct FakeNode {
   bool keeps_sets = true;
   Offer by_sl = Offer::yes;
   Offer cc = Offer::yes;
+  bool limiters = false;
+  Offer limit_sets = Offer::yes;
+  bool keeps_limit_sets = true;  // else it only echoes them
   std::uint64_t m_key = 0;
   std::uint64_t cc_key = 0;
 
@@ -97,6 +101,7 @@ class FakeDevices : public mad::Transport {
   // Each returns the status.
   std::uint16_t answer_subnet(PortId at, const SeenMad& mad, Span data);
   std::uint16_t answer_lanes(PortId at, const SeenMad& mad, Span data);
+  std::uint16_t answer_limits(PortId at, const SeenMad& mad, Span data);
   std::uint16_t answer_performance(PortId at, const SeenMad& mad, Span data);
   std::uint16_t answer_congestion(PortId at, const SeenMad& mad, Span bytes);
 

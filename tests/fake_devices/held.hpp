@@ -24,6 +24,10 @@ inline Held held_by(const FakeDevices& devices) {
     for (const Sl2Vl& map : port.maps) {
       for (const Vl vl : map) lanes.push_back(raw(vl));
     }
+    mad::Bytes& limits = held[node + "/" + std::to_string(fabric[id].number) + " limits"];
+    for (const std::uint32_t word : port.qos_words) {
+      for (const int shift : {24, 16, 8, 0}) limits.push_back(word >> shift & 0xffU);
+    }
     if (fabric[id].number != 0) continue;
     const FakeNode& device = devices.nodes[fabric[id].node];
     mad::Bytes& cc = held[node + " cc"] = device.cc_setting;

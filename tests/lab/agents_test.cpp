@@ -98,6 +98,30 @@ TEST_F(AgentsTest, TheLogHoldsTheNewestMarksUntilItIsRead) {
   EXPECT_EQ(number_at(agents.answer(left, get), 68, 8), 0);
 }
 
+TEST(LabLimiters, PaceEachSlInTheirOwnUnitOrFailInTheirOwnWay) {
+  // Port 1: a share and 20,000 for SL 0, and 10,000 for SL 2.
+  const Mad set =
+      make_mad(MadClass::subnet, MadMethod::set, 0xff82, {{20, 4, 1}, {64, 4, 0x7ff04e20}, {72, 4, 10'000}});
+  const Mad get = make_mad(MadClass::subnet, MadMethod::get, 0xff82, {{20, 4, 1}});
+  constexpr Gbps unpaced = 200.0 / 3;  // what OpenSM's default tables give SL 0 beside SL 2
+  for (const auto& [kind, unit, status, kept, rate] : {std::tuple(LimiterKind::works, 1.0, 0, true, 20.0),
+                                                       {LimiterKind::works, 0.1, 0, true, 2},
+                                                       {LimiterKind::works, 2.5, 0, true, 50},
+                                                       {LimiterKind::refuses, 1, 0xc, false, unpaced},
+                                                       {LimiterKind::inert, 1, 0, true, unpaced},
+                                                       {LimiterKind::forgets, 1, 0, false, unpaced}}) {
+    Bench bench({.rate_limiters = true, .limiter = kind, .limiter_unit = unit});
+    Agents agents(bench.engine, {}, {}, 1);
+    const PortId host = bench.port("l01");
+    bench.flow("l01", "r01", {.qps = 3});
+    bench.flow("l01", "r02", {.sl = Sl{2}});
+    EXPECT_EQ(agents.answer(host, make_mad(MadClass::subnet, MadMethod::get, 0xff17, {{20, 4, 4}}))[64], 1);
+    EXPECT_EQ(number_at(agents.answer(host, set), 4, 2), status);
+    EXPECT_EQ(number_at(agents.answer(host, get), 64, 4), kept ? 0x7ff04e20 : 0);
+    EXPECT_THAT(bench.rates(2ms), near({rate, rate / 2}, 0.05));
+  }
+}
+
 TEST_F(AgentsTest, OptimizedSl2vlSetsEveryInput) {
   const Mad set = make_mad(MadClass::subnet, MadMethod::set, 0x17, {{20, 4, 0x20001}, {64, 1, 0x32}});
   Agents plain(bench.engine, {.optimized_sl2vl = false}, {}, 1);
