@@ -78,6 +78,7 @@ Json fabric_json(const Status& status) {
           {"linked_ports", std::ranges::count_if(fabric.ports(), &Port::linked)},
           {"ports_with_lanes", std::ranges::count_if(offered, &PortCapabilities::has_lanes)},
           {"adaptive_routing", status.deployment->subnet.survey.adaptive},
+          {"ports_with_rate_limiters", std::ranges::count_if(offered, &PortCapabilities::rate_limits)},
           {"ports_with_cc", std::ranges::count_if(offered.ids(), linked_with_cc)}};
 }
 

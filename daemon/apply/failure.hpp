@@ -19,7 +19,7 @@ enum class Failure : std::uint8_t {
   observing
 };
 
-// A device that answers Gets, and yet no Set in this many attempts at it, is taken to reject them.
+// A device is taken to reject a Set that it has left unanswered in this many syncs in which no Get was lost.
 inline constexpr unsigned most_dropped_sets = 3;
 
 constexpr std::string_view to_string(Failure failure) {

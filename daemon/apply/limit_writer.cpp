@@ -100,7 +100,9 @@ bool LimitWriter::converge(SyncReport& report) {
       report.unconfirmed.push_back({port, record.failure});
     }
   }
+  const std::uint64_t retries = engine_.counts().retries;
   each(tasks, &LimitWriter::read);
+  lossy_ = engine_.counts().retries != retries;
   save_originals(tasks, report);
   each(tasks, &LimitWriter::write);
   bool forgot = false;
@@ -176,24 +178,25 @@ void LimitWriter::write(Task& task) {
   if (record.ours.front() == limits) return;
   record.ours.push_back(limits);
   // Optional, or a dropped Set would have the engine give up on the port's lanes too.
-  engine_.submit(
-      {fabric_->lid_of(task.port), mad::Attribute::rate_limits, record.key.number, mad::Method::set,
-       mad::encode_rate_limits(limits, task.found), true},
-      [this, &task, &record, limits](const mad::Reply& reply) {
-        record.dropped_sets = reply.outcome == mad::Outcome::no_reply ? record.dropped_sets + 1 : 0;
-        if (!reply.ok()) return void(task.failure = failure_of(reply));
-        task.written = true;
-        if (record.proven && mad::decode_rate_limits(reply.data) == limits)
-          return void(record.ours = {limits});
-        // The reply may only echo the Set.
-        engine_.submit({fabric_->lid_of(task.port), mad::Attribute::rate_limits, record.key.number},
+  engine_.submit({fabric_->lid_of(task.port), mad::Attribute::rate_limits, record.key.number,
+                  mad::Method::set, mad::encode_rate_limits(limits, task.found), true},
+                 [this, &task, &record, limits](const mad::Reply& reply) {
+                   record.dropped_sets =
+                       reply.outcome == mad::Outcome::no_reply ? record.dropped_sets + (lossy_ ? 0 : 1) : 0;
+                   if (!reply.ok()) return void(task.failure = failure_of(reply));
+                   task.written = true;
+                   if (record.proven && mad::decode_rate_limits(reply.data) == limits)
+                     return void(record.ours = {limits});
+                   // The reply may only echo the Set.
+                   engine_.submit(
+                       {fabric_->lid_of(task.port), mad::Attribute::rate_limits, record.key.number},
                        [&task, &record, limits](const mad::Reply& check) {
                          if (!check.ok()) return void(task.failure = failure_of(check));
                          record.ours = {mad::decode_rate_limits(check.data)};
                          record.proven = record.ours.front() == limits;
                          if (!record.proven) task.failure = Failure::not_kept;
                        });
-      });
+                 });
 }
 
 bool LimitWriter::conclude(const Task& task, SyncReport& report) {

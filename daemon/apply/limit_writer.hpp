@@ -56,6 +56,7 @@ class LimitWriter {
   std::function<Result<>()> persist_;
   bool shared_;
   bool yielded_ = false;  // to another writer; until the next fabric
+  bool lossy_ = false;    // a Get of this sync was lost, so a lost Set proves nothing
   const Fabric* fabric_ = nullptr;
   ByPort<Record> records_;
   std::vector<PortId> ports_;  // of hosts, with a link

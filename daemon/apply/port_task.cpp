@@ -140,6 +140,8 @@ void PortTask::start_step() {
 
 void PortTask::on_reply(std::size_t index, const mad::Reply& reply) {
   const bool check = requests_[index].method == mad::Method::get;
+  if (!writes_lanes(steps_.back()) && reply.outcome != mad::Outcome::skipped)
+    cc_set_dropped = reply.outcome == mad::Outcome::no_reply;
   if (!reply.ok()) {
     failure = failure_of(reply);
   } else if (!kept(address_, requests_[index], reply.data)) {

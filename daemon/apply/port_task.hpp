@@ -41,7 +41,8 @@ class PortTask {
 
   PortId port;
   std::optional<Failure> failure;
-  std::optional<Failure> cc_failure;  // holds up no lane
+  std::optional<Failure> cc_failure;   // holds up no lane
+  std::optional<bool> cc_set_dropped;  // empty if none was sent
   bool drifted = false;
   std::size_t sets = 0;
 

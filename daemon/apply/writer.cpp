@@ -41,6 +41,7 @@ struct WriterRecord {
   Failure failure{};
   std::uint8_t rest = 0;
   std::uint8_t rest_left = 0;
+  std::uint8_t dropped_cc_sets = 0;
 
   [[nodiscard]] bool managed() const { return desired.lanes || desired.cc; }
 
@@ -294,13 +295,15 @@ class Writer::State {
     std::vector<PortTask> tasks;
     tasks.reserve(ports.size());
     for (const PortId port : ports) tasks.push_back(task(port, records_[port].desired));
+    const std::uint64_t retries = engine_.counts().retries;
     run(tasks, 0, 2, [this](PortTask& each) { each.learn(round_); });
+    const bool lossy = engine_.counts().retries != retries;
     if (!options_.observe) save_originals(tasks, report);
     run(tasks, 1, 2, [this](PortTask& each) {
       if (!options_.observe) return each.write();
       if (!each.writes().empty()) each.failure = Failure::observing;
     });
-    for (PortTask& each : tasks) conclude(each, report);
+    for (PortTask& each : tasks) conclude(each, lossy, report);
   }
 
   void save_originals(std::vector<PortTask>& tasks, SyncReport& report) {
@@ -326,13 +329,18 @@ class Writer::State {
     std::erase_if(originals, [](const auto& entry) { return entry.second == PortState{}; });
   }
 
-  void conclude(PortTask& done, SyncReport& report) {
+  void conclude(PortTask& done, bool lossy, SyncReport& report) {
     WriterRecord& record = records_[done.port];
     // Once may be the subnet manager, writing between our Sets and the check.
     if (done.failure == Failure::one_map && record.rest > 0 && record.failure == Failure::one_map)
       report.one_map.push_back(done.port);
-    if (done.cc_failure == Failure::refused || done.cc_failure == Failure::not_kept)
+    if (done.cc_set_dropped)
+      record.dropped_cc_sets = *done.cc_set_dropped ? record.dropped_cc_sets + (lossy ? 0 : 1) : 0;
+    if (done.cc_failure == Failure::refused || done.cc_failure == Failure::not_kept ||
+        record.dropped_cc_sets == most_dropped_sets) {
       report.cc_rejected.push_back(done.port);
+      record.dropped_cc_sets = 0;
+    }
     if (!done.failure) done.failure = done.cc_failure;
     report.sets += done.sets;
     report.ports_written += done.sets > 0 ? 1 : 0;

@@ -16,11 +16,18 @@ std::vector<std::string> promises_not_held(const Deployment& offline) {
   for (const TenantId id : offline.policy.tenants.ids()) {
     const policy::Tenant& tenant = offline.policy.tenants[id];
     if (plan::guarantee_held(offline, id) == false) promises.push_back("the guarantee of " + tenant.name);
-    const auto throttled = [&](PortId port) { return plan::can_throttle(offline.subnet.offer(port)); };
-    if (tenant.max_per_port && !std::ranges::all_of(offline.members.ports[id], throttled))
+    const auto throttled = [&](PortId port) { return plan::can_cap(offline.subnet.offer(port)); };
+    if (tenant.capped() && !std::ranges::all_of(offline.members.ports[id], throttled))
       promises.push_back("the cap of " + tenant.name);
   }
   return promises;
+}
+
+std::string cap_text(const policy::Tenant& tenant) {
+  std::string text = tenant.max ? fmt::format("{:g} Gb/s", *tenant.max) : "";
+  if (tenant.max_per_port)
+    text += fmt::format("{}{:g} Gb/s a port", tenant.max ? ", " : "", *tenant.max_per_port);
+  return text.empty() ? "-" : text;
 }
 
 Result<Exit> check_alone(const Arguments& arguments) {
@@ -35,8 +42,7 @@ Result<Exit> check_alone(const Arguments& arguments) {
     const policy::Tenant& tenant = policy.tenants[id];
     promised += tenant.parent ? 0 : tenant.min_share;
     table.add({tenant.name, fmt::format("{:g}", tenant.weight),
-               guarantee_text(tenant.min_share, tenant.min_gbps, tenant.min_per_port),
-               tenant.max_per_port ? fmt::format("{:g} Gb/s a port", *tenant.max_per_port) : "-",
+               guarantee_text(tenant.min_share, tenant.min_gbps, tenant.min_per_port), cap_text(tenant),
                std::to_string(tenant.members.size())});
     json["tenants"].push_back({{"name", tenant.name},
                                {"weight", tenant.weight},

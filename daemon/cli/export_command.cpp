@@ -9,6 +9,7 @@
 #include "formats/qos_policy_file.hpp"
 #include "formats/text.hpp"
 #include "plan/link_plan.hpp"
+#include "plan/tenant_tree.hpp"
 
 namespace ibshare::cli {
 namespace {
@@ -44,7 +45,11 @@ plan::LinkPlan fabric_wide_link(const Deployment& offline) {
     } else if (tenant.guaranteed() && claim.sends && !claim.own_lane) {
       warn_tenant(fmt::format("{} shares a lane, so OpenSM alone cannot hold its guarantee", tenant.name));
     }
-    if (tenant.max_per_port) warn_tenant(fmt::format("OpenSM alone cannot cap {}", tenant.name));
+    if (tenant.capped() && !link.port.rate_limits) {
+      warn({{offline.policy.file, tenant.line},
+            "OpenSM alone cannot cap " + tenant.name,
+            "run ibshared for that, or give --rate-limiters for NVIDIA's subnet manager"});
+    }
   }
   return planned;
 }
@@ -70,15 +75,41 @@ std::vector<formats::QosGroup> qos_groups(const Deployment& offline) {
   return groups;
 }
 
+// As under CC, an SL has the tightest cap of the port's tenants on it, and one that is no tenant's the
+// tightest of all.
+std::map<Guid, RateLimits> even_limits(const Deployment& offline) {
+  std::map<Guid, RateLimits> ports;
+  for (const PortId port : offline.hosts->ports()) {
+    std::map<Sl, Gbps> caps;
+    Gbps tightest = plan::unlimited;
+    for (const TenantId id : offline.members.tenants[port]) {
+      const Gbps cap = plan::even_cap_of(offline.policy, offline.members, id);
+      Gbps& on_sl = caps.try_emplace(offline.plan.tenants[id].sl, cap).first->second;
+      on_sl = std::min(on_sl, cap);
+      tightest = std::min(tightest, cap);
+    }
+    for (std::uint8_t sl = 0; sl < sl_count; ++sl) {
+      const double mbps = 1000 * (caps.contains(Sl{sl}) ? caps[Sl{sl}] : tightest) + 1e-6;
+      // Rounded down, but never to 0, which is unlimited.
+      if (mbps <= max_rate_limit)
+        ports[offline.subnet.fabric[port].guid][sl] = static_cast<std::uint32_t>(std::max(mbps, 1.0));
+    }
+  }
+  return ports;
+}
+
 // The options, set within the operator's own opensm.conf if that is given.
 Result<std::string> exported_options(const Arguments& arguments, const LaneTables& tables,
-                                     const std::filesystem::path& policy_file) {
+                                     const std::filesystem::path& policy_file,
+                                     const std::optional<std::string>& limits_file) {
   formats::OptionValues values{{"qos", "TRUE"},
                                {"qos_policy_file", policy_file.string()},
+                               {"enhanced_qos_file", or_null(limits_file)},
                                {"qos_high_limit", "0"},
                                {"qos_vlarb_high", "0:0"},
                                {"qos_vlarb_low", formats::format_vlarb(tables.low)},
                                {"qos_sl2vl", formats::format_sl2vl(tables.sl2vl)}};
+  if (limits_file) values.emplace_back("enhanced_qos_policy_file", *limits_file);
   if (!arguments.has("--opensm-conf"))
     return formats::with_options("# Written by 'ibshare export'.\n", values);
   IBSHARE_TRY(text, formats::read_text_file(arguments.text("--opensm-conf"), formats::max_options_bytes));
@@ -107,13 +138,18 @@ Result<Exit> run_export(const Arguments& arguments) {
   const auto options_file = directory / (arguments.has("--opensm-conf") ? "opensm.conf" : "opensm-qos.conf");
   if (directory.string().find_first_of("#\n") != std::string::npos)
     return fail({"--output"}, "OpenSM cannot read a path that holds '#'", "choose another");
-  IBSHARE_TRY(options, exported_options(arguments, tables, policy_file));
+  std::optional<std::string> limits_file;
+  if (arguments.has("--rate-limiters")) limits_file = directory / "enhanced-qos.conf";
+  IBSHARE_TRY(options, exported_options(arguments, tables, policy_file, limits_file));
   std::error_code failure;
   std::filesystem::create_directories(directory, failure);
   if (failure)
     return fail({directory.string()}, "cannot make this directory: " + failure.message(),
                 "check the path and its permissions");
   IBSHARE_CHECK(formats::write_file_atomically(policy_file, formats::format_qos_policy(qos_groups(offline))));
+  if (limits_file)
+    IBSHARE_CHECK(
+        formats::write_file_atomically(*limits_file, formats::format_enhanced_qos(even_limits(offline))));
   IBSHARE_CHECK(formats::write_file_atomically(options_file, options));
 
   Json json{{"options_file", options_file.string()},
@@ -136,8 +172,9 @@ Result<Exit> run_export(const Arguments& arguments) {
                                {"share_programmed", claim.programmed}});
   }
   print_result(arguments, json,
-               fmt::format("{}\nShares are of a link on which every tenant is busy. Wrote\n  {}\n  {}\n",
-                           table.text(), printable(options_file.string()), printable(policy_file.string())));
+               fmt::format("{}\nShares are of a link on which every tenant is busy. Wrote\n  {}\n  {}\n{}",
+                           table.text(), printable(options_file.string()), printable(policy_file.string()),
+                           limits_file ? "  " + printable(*limits_file) + "\n" : ""));
   return Exit::fine;
 }
 
@@ -146,7 +183,9 @@ Result<Exit> run_export(const Arguments& arguments) {
 const Command export_command{
     "export", "Write OpenSM's QoS options and a qos-policy.conf for a policy",
     Options{{"--policy", "FILE", "The policy", true},
-            {"--output", "DIR", "Where to write qos-policy.conf and opensm-qos.conf", true},
+            {"--output", "DIR",
+             "Where to write qos-policy.conf, opensm-qos.conf and, with --rate-limiters, enhanced-qos.conf",
+             true},
             {"--opensm-conf", "FILE", "Write DIR/opensm.conf instead: this file with the QoS options set"}} +
         planning_options(true) + Options{json_option},
     run_export, "ibshare export --topology fabric.topo --policy policy.yaml --output qos"};

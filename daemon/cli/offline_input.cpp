@@ -57,7 +57,9 @@ Result<PortCapabilities> assumed_capabilities(const Arguments& arguments) {
                           true,
                           cc,
                           static_cast<std::uint16_t>(cc ? 128 : 0),
-                          by_input};
+                          by_input,
+                          false,
+                          arguments.has("--rate-limiters")};
 }
 
 }  // namespace
@@ -71,12 +73,14 @@ Options subnet_options(bool topology_required) {
 
 Options planning_options(bool topology_required) {
   return subnet_options(topology_required) +
-         Options{{"--lanes", "N", "Data lanes of each port (default 8); OperVLs in smpquery portinfo"},
-                 {"--entries", "N", "Entries of each arbitration table (default 8)"},
-                 {"--cc", "", "Assume that every device has standard congestion control"},
-                 {"--adaptive-routing", "", "Assume that packets may take any shortest path"},
-                 {"--lanes-by-input", "true|false",
-                  "Whether a switch can choose a lane by input port (default true)"}};
+         Options{
+             {"--lanes", "N", "Data lanes of each port (default 8); OperVLs in smpquery portinfo"},
+             {"--entries", "N", "Entries of each arbitration table (default 8)"},
+             {"--cc", "", "Assume that every device has standard congestion control"},
+             {"--rate-limiters", "", "Assume that every adapter has rate limiters, and that they are used"},
+             {"--adaptive-routing", "", "Assume that packets may take any shortest path"},
+             {"--lanes-by-input", "true|false",
+              "Whether a switch can choose a lane by input port (default true)"}};
 }
 
 Result<int> data_lanes(const Arguments& arguments, int fallback) {

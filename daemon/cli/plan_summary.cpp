@@ -72,8 +72,9 @@ void print_summary(const Deployment& offline, const Arguments& arguments) {
   const PortCapabilities& assumed = offline.subnet.offer({});
   fmt::print("Fabric:  {}, {}\n", counted(fabric.switches().size(), "switch", "switches"),
              counted(fabric.host_ports().size(), "host port"));
-  fmt::print("Ports:   taken to have {}, {} and {}congestion control\n", counted(assumed.lanes, "lane"),
-             counted(assumed.low_entries, "table entry", "table entries"), assumed.cc ? "" : "no ");
+  fmt::print("Ports:   taken to have {}, {} and {}congestion control{}\n", counted(assumed.lanes, "lane"),
+             counted(assumed.low_entries, "table entry", "table entries"), assumed.cc ? "" : "no ",
+             assumed.rate_limits ? "; adapters have rate limiters" : "");
   fmt::print("Routes:  {}\n\n",
              offline.paths ? "adaptive, over every shortest path"
              : !arguments.has("--routes")
@@ -103,6 +104,7 @@ Json summary_json(const Deployment& offline, const Result<>& admitted, const Arg
             {{"lanes", assumed.lanes},
              {"entries", assumed.low_entries},
              {"cc", assumed.cc},
+             {"rate_limiters", assumed.rate_limits},
              {"lanes_by_input", assumed.by_input},
              {"adaptive_routing", offline.subnet.survey.adaptive}}},
            {"routes", !arguments.has("--routes") ? "computed" : "given"},

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <set>
+
 namespace ibshare::formats {
 namespace {
 
@@ -57,6 +59,25 @@ std::string format_qos_policy(std::span<const QosGroup> groups) {
   return "# Written by 'ibshare export'. Export again when the policy or the hosts change.\n" +
          section("port-groups", ports) + section("qos-levels", levels) +
          section("qos-match-rules", pkey_rules + port_rules);
+}
+
+// The format has no documented comments, and a file that fails to parse leaves the manager's behaviour
+// undefined.
+std::string format_enhanced_qos(const std::map<Guid, RateLimits>& ports) {
+  std::set<std::uint32_t> rates;
+  std::string rules;
+  for (const auto& [guid, limits] : ports) {
+    std::vector<std::string> entries;
+    for (std::size_t sl = 0; sl < sl_count; ++sl) {
+      if (limits[sl] == 0) continue;
+      rates.insert(limits[sl]);
+      entries.push_back(fmt::format("{}:mbps_{}", sl, limits[sl]));
+    }
+    if (!entries.empty()) rules += fmt::format("{} = {}\n", to_string(guid), fmt::join(entries, ", "));
+  }
+  std::string names = "no_cap = 0\n";
+  for (const std::uint32_t rate : rates) names += fmt::format("mbps_{0} = {0}\n", rate);
+  return "BW_NAMES\n" + names + "\nBW_RULES\n" + rules + "default = 0:no_cap\n";
 }
 
 }  // namespace ibshare::formats

@@ -1,11 +1,12 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <span>
 #include <string>
 #include <vector>
 
-#include "fabric/ids.hpp"
+#include "fabric/settings.hpp"
 
 namespace ibshare::formats {
 
@@ -20,5 +21,9 @@ struct QosGroup {
 
 // OpenSM's qos-policy.conf. The first group that has both ports wins, and all other paths get SL 0.
 std::string format_qos_policy(std::span<const QosGroup> groups);
+
+// The enhanced_qos_policy_file of NVIDIA's subnet manager, from limits in Mb/s by port GUID. All that is not
+// listed is unlimited.
+std::string format_enhanced_qos(const std::map<Guid, RateLimits>& ports);
 
 }  // namespace ibshare::formats

@@ -121,7 +121,13 @@ void check_cc(const Status& status, Findings& out) {
   std::vector<PortId> adapters = hosts;
   std::erase_if(adapters, [&](PortId port) { return plan::can_throttle(offered[port]); });
 
+  const auto limited = std::ranges::count_if(offered, &PortCapabilities::rate_limits);
+  if (limited > 0) {
+    out.push_back({Stage::cc, Severity::note, "limiters",
+                   fmt::format("{} of {} host ports have rate limiters", limited, hosts.size())});
+  }
   if (switches.size() == fabric.switches().size() && adapters.size() == hosts.size()) {
+    if (limited > 0) return;
     out.push_back({Stage::cc, Severity::note, "no-cc",
                    fmt::format("{}, so lanes alone divide links, and a sender can gain by using another's SL",
                                status.cc_allowed ? "no device offers it" : "it is turned off")});
@@ -164,22 +170,24 @@ void check_enforcement(const Status& status, Findings& out) {
     const auto& ports = status.deployment->members.ports[tenant];
     if (ports.empty() || tenant == policy::default_tenant) continue;
     if (plans[tenant].enforcement == plan::Enforcement::none) unheld[plans[tenant].reason].push_back(tenant);
-    if (!status.deployment->policy.tenants[tenant].max_per_port) continue;
+    if (!status.deployment->policy.tenants[tenant].capped()) continue;
     std::vector<PortId> uncapped = ports;
     std::erase_if(uncapped,
-                  [&](PortId port) { return plan::can_throttle(status.deployment->subnet.offer(port)); });
-    warn_of_ports(out, Stage::guarantees, "cap-not-enforced", uncapped,
-                  fmt::format("max_per_port of {} is not enforced on {}", status.name(tenant),
-                              some_ports(status.fabric(), uncapped)),
-                  "a cap needs congestion control on the adapter; limit the rate on those hosts instead",
-                  {tenant});
+                  [&](PortId port) { return plan::can_cap(status.deployment->subnet.offer(port)); });
+    warn_of_ports(
+        out, Stage::guarantees, "cap-not-enforced", uncapped,
+        fmt::format("{} of {} is not enforced on {}", status.deployment->policy.tenants[tenant].cap_key(),
+                    status.name(tenant), some_ports(status.fabric(), uncapped)),
+        "a cap needs the adapter's rate limiters ('rate_limiters: true') or congestion control; else limit "
+        "the rate on those hosts",
+        {tenant});
   }
   for (auto& [reason, tenants] : unheld) {
-    out.push_back(
-        {Stage::guarantees, Severity::warning, "not-enforced",
-         fmt::format("nothing holds the share of {}: {}", some_tenants(status, tenants), reason),
-         "use fewer tenants on those links, or more lanes (max_op_vls); guaranteed tenants get lanes first",
-         std::move(tenants)});
+    out.push_back({Stage::guarantees, Severity::warning, "not-enforced",
+                   fmt::format("nothing holds the share of {}: {}", some_tenants(status, tenants), reason),
+                   "use fewer tenants on those links, more lanes (max_op_vls), or rate_limiters; guaranteed "
+                   "tenants get lanes first",
+                   std::move(tenants)});
   }
 }
 

@@ -76,6 +76,28 @@ Result<> admit_waits(const Plan& plan, const policy::Policy& policy, const Fabri
                           std::ceil(worst.wait_s * 1e8) / 100));
 }
 
+// The reader has compared the rates. This is for the guarantees that depend on the links and the members.
+Result<> admit_max(const Deployment& next, TenantId id) {
+  const policy::Tenant& tenant = next.policy.tenants[id];
+  const Gbps max = tenant.max.value_or(unlimited) * (1 + 1e-9);
+  const auto refuse = [&](const std::string& guarantee, Gbps rate) {
+    return fail({next.policy.file, tenant.line},
+                fmt::format("tenant {} has a max of {:g} Gb/s, but its {} is {:.4g} Gb/s", tenant.name,
+                            *tenant.max, guarantee, rate),
+                "raise the cap or lower the guarantee");
+  };
+  const std::size_t ports = next.members.ports[id].size();
+  if (const Gbps sum = tenant.min_per_port * static_cast<double>(ports); sum > max)
+    return refuse(fmt::format("min_per_port on {} ports", ports), sum);
+  if (!tenant.max || tenant.min_share == 0) return {};
+  for (const PortId port : next.plan.links.ids()) {
+    const Gbps rate = tenant.min_share * next.subnet.fabric[port].link.gbps();
+    if (rate > max && next.plan.links[port] && next.plan.links[port]->find(id) != nullptr)
+      return refuse("min on " + next.subnet.fabric.name(port), rate);
+  }
+  return {};
+}
+
 Error refuse_loss(const Deployment& next, TenantId id, const std::string& change) {
   const TenantPlan& tenant = next.plan.tenants[id];
   const std::string& name = next.policy.tenants[id].name;
@@ -114,6 +136,7 @@ Result<> keep_guarantees(const Deployment& before, const Deployment& next, const
 Result<> admit(const Deployment& next) {
   const policy::Policy& policy = next.policy;
   if (!next.plan.overbooked.empty()) return fail(refuse_guarantees(next.plan, policy, next.subnet.fabric));
+  for (const TenantId id : policy.tenants.ids()) IBSHARE_CHECK(admit_max(next, id));
   const auto bounded = [](const policy::Tenant& tenant) { return tenant.max_wait.has_value(); };
   return std::ranges::any_of(policy.tenants, bounded) ? admit_waits(next.plan, policy, next.subnet.fabric)
                                                       : Result<>();

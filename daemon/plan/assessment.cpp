@@ -32,7 +32,9 @@ std::string reason_for(Enforcement enforcement, PortId port, const Plan& plan, c
   const std::string lane = fmt::format(
       fmt::runtime(plan.links[port]->tables ? "it shares a lane on {}" : "{} has no lanes to program"),
       subnet.fabric.name(port));
-  if (enforcement == Enforcement::feedback) return lane + ", so congestion control divides the link";
+  if (enforcement == Enforcement::feedback)
+    return lane + (plan.links[port]->cc_divides ? ", so congestion control divides the link"
+                                                : ", so rate limiters divide the link");
   if (!subnet.fabric.node_of(port).is_switch()) return lane + ", and adapters do not mark packets";
   return lane + (subnet.offer(port).cc ? ", and some senders there lack congestion control"
                                        : ", and that switch does no congestion control");
@@ -40,15 +42,15 @@ std::string reason_for(Enforcement enforcement, PortId port, const Plan& plan, c
 
 void note_missing_cc(TenantPlan& out, const policy::Tenant& tenant, const std::vector<PortId>& ports,
                      const Subnet& subnet) {
-  const auto lacks_cc = [&](PortId port) { return !can_throttle(subnet.offer(port)); };
-  const auto lacking = std::ranges::count_if(ports, lacks_cc);
+  const auto lacks_both = [&](PortId port) { return !can_cap(subnet.offer(port)); };
+  const auto lacking = std::ranges::count_if(ports, lacks_both);
   if (lacking == 0) return;
   const std::string which =
-      fmt::format("no congestion control on {} of {} ports, such as {}", lacking, ports.size(),
-                  subnet.fabric.name(*std::ranges::find_if(ports, lacks_cc)));
-  out.notes.push_back(which +
-                      (tenant.max_per_port ? ": max_per_port is not enforced there, and they" : ": they") +
-                      " can gain by sending on another tenant's SL");
+      fmt::format("no congestion control or rate limiters on {} of {} ports, such as {}", lacking,
+                  ports.size(), subnet.fabric.name(*std::ranges::find_if(ports, lacks_both)));
+  const std::string cap =
+      tenant.capped() ? fmt::format("{} is not enforced there, and ", tenant.cap_key()) : "";
+  out.notes.push_back(which + ": " + cap + "they can gain by sending on another tenant's SL");
 }
 
 double assured(const Deployment& next, const Claim& claim) {
@@ -67,9 +69,9 @@ std::string why_not_held(const Deployment& next, TenantId id) {
   } else if (fit == 1 && claim.programmed * capacity < claim.guarantee) {
     cause = "no table gives its lane enough; lower it, or put fewer guarantees on that link";
   } else if (fit == 1) {
-    cause =
-        "its lane holds it only while the others keep to their own SLs; see that their jobs do, or limit "
-        "their senders' rates";
+    cause = "its lane holds it only while the others keep to their own SLs; see that their jobs do";
+    cause += next.plan.tenants[id].limited ? ", as rate limiters win it back only a period late"
+                                           : ", or turn on rate_limiters, which win it back a period late";
   }
   return fmt::format("its guarantee is not held: on {} it is sure of only {:.1f} of {:.4g} Gb/s, since {}",
                      next.subnet.fabric.name(port),
@@ -94,6 +96,10 @@ bool judge_link(Deployment& next, PortId port) {
   const Gbps capacity = fabric[port].link.gbps();
   if (link.promised > capacity * (1 + 1e-9)) next.plan.overbooked.push_back({port, link.promised, capacity});
   const Gbps spare = std::max(0.0, capacity - link.promised);
+  const bool limiters_divide =
+      fabric.node_of(port).is_switch() && std::ranges::all_of(link.claims, [&](const Claim& claim) {
+        return next.plan.tenants[claim.tenant].limited;
+      });
   bool sound = true;
   for (const Claim& claim : link.claims) {
     TenantPlan& tenant = next.plan.tenants[claim.tenant];
@@ -115,12 +121,15 @@ bool judge_link(Deployment& next, PortId port) {
       if (applies) first_link = std::min(first_link, port);
       sound &= applies || first_link != port;
     };
-    const Enforcement here = enforcement_on(next, port, claim);
+    // Limiters act a period late, so they hold a share but no guarantee.
+    const Enforcement without_limiters = enforcement_on(next, port, claim);
+    const Enforcement here =
+        limiters_divide ? std::min(without_limiters, Enforcement::feedback) : without_limiters;
     if (here > tenant.enforcement) std::tie(tenant.enforcement, tenant.weakest_link) = std::pair(here, port);
     note(tenant.weakest_link, here == tenant.enforcement && here != Enforcement::hardware);
     if (claim.guarantee <= 0) continue;
     const bool too_light = claim.own_lane && claim.programmed * capacity < nearly_all * claim.guarantee;
-    note(tenant.unheld_link, here == Enforcement::none || too_light);
+    note(tenant.unheld_link, without_limiters == Enforcement::none || too_light);
     const bool shrunk = link.promised > capacity * (1 + 1e-9);
     note(tenant.exposed_link, shrunk || assured(next, claim) * capacity < nearly_all * claim.guarantee);
     if (port <= tenant.laneless_link && fabric.node_of(port).is_switch())
@@ -147,7 +156,7 @@ void assess(Deployment& next, std::span<const PortId> changed) {
   const bool carried_over = plan.tenants[policy::default_tenant].tightest_link != no_port;
   if (!carried_over || !std::ranges::all_of(changed, judge)) {
     for (TenantPlan& tenant : plan.tenants)
-      tenant = {tenant.footprint, tenant.sends, tenant.throttled, tenant.sl};
+      tenant = {tenant.footprint, tenant.sends, tenant.throttled, tenant.limited, tenant.sl};
     plan.overbooked.clear();
     std::ranges::for_each(plan.links.ids(), judge);
   }

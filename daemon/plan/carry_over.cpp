@@ -16,7 +16,8 @@ auto link_terms(const Deployment& deployment, TenantId id) {
   const policy::Tenant& tenant = deployment.policy.tenants[id];
   const TenantPlan& plan = deployment.plan.tenants[id];
   return std::tuple(tenant.weight, tenant.min_share, tenant.min_gbps, tenant.min_per_port, tenant.max_wait,
-                    plan.footprint.get(), plan.sends, plan.throttled, plan.sends ? plan.sl : Sl{0});
+                    plan.footprint.get(), plan.sends, plan.throttled, plan.limited,
+                    plan.sends ? plan.sl : Sl{0});
 }
 
 // For each tenant of `base`, its id in `next` if its links need no new plan for its sake. Claims are in

@@ -17,6 +17,7 @@ constexpr double packets_per_second(Gbps rate, double packet_bytes) { return rat
 inline bool can_throttle(const PortCapabilities& adapter) {
   return adapter.cc && adapter.cc_table_entries > 1;
 }
+inline bool can_cap(const PortCapabilities& adapter) { return adapter.rate_limits || can_throttle(adapter); }
 
 // A delay in packet times, rounded up to what a table entry can hold.
 CcTableEntry entry_for_delay(double delay);

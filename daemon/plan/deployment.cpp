@@ -25,10 +25,13 @@ void find_senders(Deployment& next) {
     for (const TenantId tenant : next.members.tenants[port]) {
       tenants[tenant].sends = true;
       if (!can_throttle(next.subnet.offer(port))) tenants[tenant].throttled = false;
+      if (!next.subnet.offer(port).rate_limits) tenants[tenant].limited = false;
     }
   }
   // Its stray hosts may be anywhere, and one without CC must not change the lanes of the whole fabric.
-  tenants[policy::default_tenant] = {.sends = true, .throttled = true};
+  const auto has_limiters = [&](PortId port) { return next.subnet.offer(port).rate_limits; };
+  tenants[policy::default_tenant] = {
+      .sends = true, .throttled = true, .limited = std::ranges::any_of(next.hosts->ports(), has_limiters)};
 }
 
 }  // namespace

@@ -53,6 +53,7 @@ struct TenantPlan {
   std::shared_ptr<const std::vector<HoseLink>> footprint;
   bool sends = false;     // it has ports that no tenant nested in it has
   bool throttled = true;  // all of those have CC
+  bool limited = true;    // all of those have rate limiters
   Sl sl{};
   std::uint16_t resting_timer = 0;  // its adapters' CC timer while they meet no contention
   Gbps cap = 0;                     // for each port; infinite if there is none

@@ -50,6 +50,13 @@ Gbps cap_of(const policy::Policy& policy, TenantId tenant) {
                   entry.parent ? cap_of(policy, *entry.parent) : unlimited);
 }
 
+Gbps even_cap_of(const policy::Policy& policy, const policy::Membership& members, TenantId tenant) {
+  const policy::Tenant& entry = policy.tenants[tenant];
+  const auto ports = static_cast<double>(std::max<std::size_t>(members.ports[tenant].size(), 1));
+  return std::min({entry.max_per_port.value_or(unlimited), entry.max.value_or(unlimited) / ports,
+                   entry.parent ? even_cap_of(policy, members, *entry.parent) : unlimited});
+}
+
 std::optional<Duration> wait_bound_of(const policy::Policy& policy, TenantId tenant) {
   const policy::Tenant& entry = policy.tenants[tenant];
   const auto outer = entry.parent ? wait_bound_of(policy, *entry.parent) : std::nullopt;

@@ -53,6 +53,9 @@ ByTenant<std::optional<TenantId>> namesakes(const policy::Policy& policy, const 
 // The tightest max_per_port of a tenant and those around it.
 Gbps cap_of(const policy::Policy& policy, TenantId tenant);
 
+// The same, or where that is less an even part of their `max`: a cap for each port that needs no feedback.
+Gbps even_cap_of(const policy::Policy& policy, const policy::Membership& members, TenantId tenant);
+
 // The tightest max_wait, likewise.
 std::optional<Duration> wait_bound_of(const policy::Policy& policy, TenantId tenant);
 

@@ -39,6 +39,8 @@ struct Tenant {
   std::optional<Sl> sl;
 
   [[nodiscard]] bool guaranteed() const { return min_share > 0 || min_gbps > 0 || min_per_port > 0; }
+  [[nodiscard]] bool capped() const { return max || max_per_port; }
+  [[nodiscard]] const char* cap_key() const { return max ? "max" : "max_per_port"; }  // for messages
 };
 
 struct Policy {

@@ -114,6 +114,8 @@ void Core::record_rates() {
 void Core::on(NewKeys keys) {
   cc_key_ = keys.cc_key;
   next_probe_ = status_.now.steady;
+  if (ready() && !(site_->survey.cc_rejected.empty() && site_->survey.limits_rejected.empty()))
+    unprobed_ = site_;
 }
 
 void Core::on(Withdrawn withdrawn) {

@@ -105,7 +105,7 @@ Findings check_deployment(const Deployment& deployment, const wire::Manager& man
                      "congestion control settings were not kept by " +
                          some_ports(deployment.subnet.fabric, survey.cc_rejected) +
                          ", so the plan does without",
-                     "check the firmware, and restart ibshared to try again"});
+                     "check the firmware and the CC_Key, and restart ibshared to try again"});
   }
   check_limiters(deployment.subnet, config, found);
   if (!deployment.plan.overbooked.empty()) {

@@ -75,6 +75,8 @@ Result<> Runner::prepare(Guid manager_port) {
     engine_->forgive();
   }
   const std::lock_guard lock(mutex_);
+  // A wrong key looks like a device that drops Sets.
+  if (new_keys_ && *new_keys_ != engine_->keys()) prober_->forget();
   if (new_keys_) engine_->set_keys(*std::exchange(new_keys_, std::nullopt));
   return {};
 }

@@ -156,6 +156,11 @@ reconcile::Ticket VirtualDaemon::ask(intent::Change change) {
   return ticket;
 }
 
+void VirtualDaemon::reload_keys(mad::Keys next) {
+  process_->runner.set_keys(keys = std::move(next));
+  tell(reconcile::NewKeys{keys.cc_key});
+}
+
 void VirtualDaemon::disturb_port(bool up) {
   port_up_ = up;
   port_event_ = true;

@@ -43,6 +43,8 @@ class VirtualDaemon {
   reconcile::Ticket ask(intent::Change change);
   // The local port reports an event, and can then be opened again or not.
   void disturb_port(bool up);
+  // As SIGHUP does, to a daemon that is running.
+  void reload_keys(mad::Keys next);
 
   // These two need a daemon that is running.
   [[nodiscard]] Status status() const;

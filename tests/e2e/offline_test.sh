@@ -46,6 +46,17 @@ exits 1 "max_wait" check policy.yaml --topology tree.topo
 policy 'min: 30' 'weight: 1'
 exits 2 "policy.yaml:3: min: '30' has no unit" check policy.yaml
 
+echo "Caps by rate limiters"
+echo 'tenants: {backup: {max: 20 Gb/s, members: "l0[1-3]"}, free: {members: [l03, r01]}}' >capped.yaml
+exits 1 "the cap of backup" check capped.yaml --topology "$scenarios/dumbbell.topo" --strict
+ibshare check capped.yaml --topology "$scenarios/dumbbell.topo" --strict --rate-limiters >check.log
+ibshare export --policy capped.yaml --topology "$scenarios/dumbbell.topo" --rate-limiters --output limits >export.log
+grep -qx "enhanced_qos_policy_file $(pwd -P)/limits/enhanced-qos.conf" limits/opensm-qos.conf || fail "the file is not named"
+# A third of the cap on every SL, but for the one of the other tenant on l03.
+[[ $(awk -F, '/^0x/ { print NF }' limits/enhanced-qos.conf | xargs) == '16 16 15' &&
+  $(grep -v ^0x limits/enhanced-qos.conf | xargs) == 'BW_NAMES no_cap = 0 mbps_6666 = 6666 BW_RULES default = 0:no_cap' ]] ||
+  fail "$(<limits/enhanced-qos.conf)"
+
 echo "Names and partitions"
 echo 'tenants: {a: {members: [db1 mlx5_0, "pkey:0x0a"]}}' >named.yaml
 echo '0x0200000000000100 "db1"' >names.map

@@ -36,6 +36,38 @@ const std::string gold_and_hog =
     "gold: {min: 30%, members: [l01, r01]}, hog: {members: ['l[02-04]', 'r[02-04]']}";
 const std::string across_leaves = "gold: {min: 30%, members: '*1'}, hog: {members: '*2'}";
 
+TEST(Verdict, LimitersHoldSharesAndCapsButNoGuarantee) {
+  const std::string tenants = gold_and_hog + ", job: {max: 5 Gb/s, members: [l05, r05]}";
+  const TenantId job{3};
+  Subnet subnet = testing::dumbbell(5, 1, false);
+  const Deployment without = by_input_on(subnet, tenants);
+  EXPECT_EQ(without.plan.tenants[job].enforcement, Enforcement::none);
+  EXPECT_THAT(without.plan.tenants[job].notes, ::testing::Contains(HasSubstr("max is not enforced")));
+
+  for (const PortId port : subnet.fabric.host_ports()) subnet.survey.capabilities[port].rate_limits = true;
+  const Deployment with = by_input_on(subnet, tenants);
+  EXPECT_EQ(with.plan.tenants[job].enforcement, Enforcement::feedback);
+  EXPECT_THAT(with.plan.tenants[job].reason, HasSubstr("rate limiters divide"));
+  EXPECT_THAT(with.plan.tenants[job].notes, ::testing::IsEmpty());
+  EXPECT_EQ(guarantee_held(with, first_tenant), false);
+  EXPECT_EQ(with.plan.tenants[first_tenant].unheld_link, without.plan.tenants[first_tenant].unheld_link);
+  EXPECT_THAT(with.plan.settings.limits, ::testing::Each(nullptr));
+
+  subnet.survey.capabilities[testing::port_of(subnet.fabric, "l02")].rate_limits = false;
+  EXPECT_EQ(by_input_on(subnet, tenants).plan.tenants[job].enforcement, Enforcement::none)
+      << "a rival is free";
+}
+
+TEST(Verdict, AMaxBelowWhatTheGuaranteeComesToIsRefused) {
+  const auto refusal = [](const std::string& keys) {
+    const Result<> fits = admit(by_input_on(testing::dumbbell(1), "a: {members: [l01, r01], " + keys + "}"));
+    return fits ? "" : fits.error().text();
+  };
+  EXPECT_EQ(refusal("max: 30 Gb/s, min: 30%, min_per_port: 15 Gb/s"), "");
+  EXPECT_THAT(refusal("max: 29 Gb/s, min: 30%"), HasSubstr("a max of 29 Gb/s, but its min on"));
+  EXPECT_THAT(refusal("max: 29 Gb/s, min_per_port: 15 Gb/s"), HasSubstr("on 2 ports is 30 Gb/s"));
+}
+
 TEST(Verdict, AnInputsOwnLaneHoldsAGuaranteeOnAnySl) {
   const Deployment planned = by_input_on(testing::dumbbell(4, 4, false), gold_and_hog);
   EXPECT_EQ(guarantee_held(planned, first_tenant), true);

@@ -174,6 +174,22 @@ TEST_F(Service, APortThatWasResetHasNotDriftedThoughWordOfItComesLate) {
   EXPECT_EQ(rig.status().writer.drifted_ports, 1) << "without that word, another writer did it";
 }
 
+TEST_F(Service, ACcAgentThatDropsSetsIsPlannedWithoutUntilTheKeysChange) {
+  write_policy(capped);
+  Rig rig(config);
+  rig.node("l01").cc_key = 5;
+  rig.connect();
+  rig.pass(20s);
+  EXPECT_THAT(rig.findings(), Contains("cc-rejected"));
+  EXPECT_EQ(rig.state(), "in-sync");
+
+  for (testing::FakeNode& node : rig.devices.nodes) node.cc_key = 5;
+  rig.daemon.reload_keys({.cc_key = mad::Key{5}});
+  rig.pass(5s);
+  EXPECT_THAT(rig.findings(), Not(Contains("cc-rejected")));
+  EXPECT_EQ(rig.state(), "in-sync");
+}
+
 // The loop has been driven away from the plan.
 class Tuned : public Service {
  protected:
