@@ -43,6 +43,8 @@ version: 1
 
 # Your own names for nodes, in the format of OpenSM and infiniband-diags. There is none by default.
 #node_name_map: /etc/opensm/ib-node-name-map
+# Lets members name virtual functions by GUID. NVIDIA's subnet manager writes it. There is none by default.
+#virtual_ports_file: /var/log/opensm-virtualization.dump
 
 #generations_kept: 100
 # true says that the daemon beside the standby subnet manager has the same state directory.

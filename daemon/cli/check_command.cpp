@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "cli/offline_ports.hpp"
 #include "cli/output.hpp"
 #include "cli/plan_summary.hpp"
 #include "fabric/names.hpp"
@@ -70,6 +71,7 @@ Result<Exit> check_alone(const Arguments& arguments) {
 Result<Exit> run_check(const Arguments& arguments) {
   if (!arguments.has("--topology")) return check_alone(arguments);
   IBSHARE_TRY(offline, plan_offline(arguments.text("FILE"), arguments));
+  if (const auto objection = engine_objection(offline.options, false)) warn(*objection);
   const Result<> admitted = plan::admit(offline);
   const std::vector<std::string> unheld = promises_not_held(offline);
   if (arguments.json()) {

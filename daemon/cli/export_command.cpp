@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <limits>
 
-#include "cli/offline_input.hpp"
-#include "cli/output.hpp"
+#include "cli/offline_ports.hpp"
+#include "cli/plan_summary.hpp"
 #include "formats/port_tables.hpp"
 #include "formats/qos_policy_file.hpp"
 #include "formats/text.hpp"
@@ -16,11 +16,11 @@ namespace {
 
 // OpenSM gives every port the same table, so plan one link that every tenant crosses, with the largest
 // fraction that it is guaranteed anywhere. The slowest link makes wait bounds tightest.
-plan::LinkPlan fabric_wide_link(const Deployment& offline) {
+plan::LinkPlan fabric_wide_link(const OfflinePlan& offline) {
   const Fabric& fabric = offline.subnet.fabric;
   std::map<TenantId, double> floors;
   ByTenant<bool> sends(offline.policy.tenants.size(), false);
-  plan::LinkSituation link{.capacity = std::numeric_limits<Gbps>::max(), .port = offline.subnet.offer({})};
+  plan::LinkSituation link{.capacity = std::numeric_limits<Gbps>::max(), .port = offline.basis.common};
   for (const PortId port : fabric.ports().ids()) {
     if (!offline.plan.links[port]) continue;
     link.capacity = std::min(link.capacity, fabric[port].link.gbps());
@@ -104,7 +104,6 @@ Result<std::string> exported_options(const Arguments& arguments, const LaneTable
                                      const std::optional<std::string>& limits_file) {
   formats::OptionValues values{{"qos", "TRUE"},
                                {"qos_policy_file", policy_file.string()},
-                               {"enhanced_qos_file", or_null(limits_file)},
                                {"qos_high_limit", "0"},
                                {"qos_vlarb_high", "0:0"},
                                {"qos_vlarb_low", formats::format_vlarb(tables.low)},
@@ -115,7 +114,7 @@ Result<std::string> exported_options(const Arguments& arguments, const LaneTable
   IBSHARE_TRY(text, formats::read_text_file(arguments.text("--opensm-conf"), formats::max_options_bytes));
   IBSHARE_TRY(existing, formats::parse_opensm_options(text, arguments.text("--opensm-conf")));
   // Those for a type of port would override ours.
-  for (const char* type : {"ca", "swe", "rtr"}) {
+  for (const char* type : {"ca", "swe", "rtr", "sw2sw"}) {
     for (const std::string_view name : {"high_limit", "vlarb_high", "vlarb_low", "sl2vl"}) {
       const std::string option = fmt::format("qos_{}_{}", type, name);
       if (existing.find(option) != nullptr)
@@ -127,6 +126,8 @@ Result<std::string> exported_options(const Arguments& arguments, const LaneTable
 
 Result<Exit> run_export(const Arguments& arguments) {
   IBSHARE_TRY(offline, plan_offline(arguments.text("--policy"), arguments));
+  if (const auto objection = engine_objection(offline.options, true)) return complain(*objection, Exit::no);
+  if (const auto objection = engine_objection(offline.options, false)) warn(*objection);
   const Result<> admitted = plan::admit(offline);
   if (!admitted) return complain(admitted.error(), Exit::no);
   const plan::LinkPlan link = fabric_wide_link(offline);
@@ -154,6 +155,9 @@ Result<Exit> run_export(const Arguments& arguments) {
 
   Json json{{"options_file", options_file.string()},
             {"qos_policy_file", policy_file.string()},
+            {"enhanced_qos_file", or_null(limits_file)},
+            {"sources", sources_json(offline.basis)},
+            {"warnings", warnings_given()},
             {"tenants", Json::array()}};
   Table table({"TENANT", ">SL", ">LANE", ">ASKED", ">GETS", ""});
   for (const plan::Claim& claim : link.claims) {
@@ -171,23 +175,25 @@ Result<Exit> run_export(const Arguments& arguments) {
                                {"share_asked", claim.asked},
                                {"share_programmed", claim.programmed}});
   }
-  print_result(arguments, json,
-               fmt::format("{}\nShares are of a link on which every tenant is busy. Wrote\n  {}\n  {}\n{}",
-                           table.text(), printable(options_file.string()), printable(policy_file.string()),
-                           limits_file ? "  " + printable(*limits_file) + "\n" : ""));
+  print_result(
+      arguments, json,
+      fmt::format(
+          "Ports:   {}\n\n{}\nShares are of a link on which every tenant is busy. Wrote\n  {}\n  {}\n{}",
+          basis_text(offline.basis), table.text(), printable(options_file.string()),
+          printable(policy_file.string()), limits_file ? "  " + printable(*limits_file) + "\n" : ""));
   return Exit::fine;
 }
 
 }  // namespace
 
-const Command export_command{
-    "export", "Write OpenSM's QoS options and a qos-policy.conf for a policy",
-    Options{{"--policy", "FILE", "The policy", true},
-            {"--output", "DIR",
-             "Where to write qos-policy.conf, opensm-qos.conf and, with --rate-limiters, enhanced-qos.conf",
-             true},
-            {"--opensm-conf", "FILE", "Write DIR/opensm.conf instead: this file with the QoS options set"}} +
-        planning_options(true) + Options{json_option},
-    run_export, "ibshare export --topology fabric.topo --policy policy.yaml --output qos"};
+const Command export_command{"export", "Write OpenSM's QoS options and a qos-policy.conf for a policy",
+                             Options{{"--policy", "FILE", "The policy", true},
+                                     {"--output", "DIR",
+                                      "Where to write qos-policy.conf, opensm-qos.conf or a copy of "
+                                      "--opensm-conf, and with --rate-limiters enhanced-qos.conf",
+                                      true}} +
+                                 planning_options(true) + Options{json_option},
+                             run_export,
+                             "ibshare export --topology fabric.topo --policy policy.yaml --output qos"};
 
 }  // namespace ibshare::cli

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "cli/activity.hpp"
+#include "cli/offline_ports.hpp"
 #include "cli/output.hpp"
 #include "formats/forwarding_tables.hpp"
 #include "formats/partitions_file.hpp"
@@ -46,41 +47,76 @@ void warn_of_missing_entries(const Subnet& subnet, const std::string& source) {
   }
 }
 
-Result<PortCapabilities> assumed_capabilities(const Arguments& arguments) {
-  IBSHARE_TRY(lanes, data_lanes(arguments, 8));
-  IBSHARE_TRY(entries, arguments.integer("--entries", 1, 64, 8));
-  IBSHARE_TRY(by_input, arguments.as("--lanes-by-input", formats::parse_bool, "true"));
-  const bool cc = arguments.has("--cc");
-  return PortCapabilities{static_cast<std::uint8_t>(lanes),
-                          static_cast<std::uint8_t>(entries),
-                          static_cast<std::uint8_t>(entries),
-                          true,
-                          cc,
-                          static_cast<std::uint16_t>(cc ? 128 : 0),
-                          by_input,
-                          false,
-                          arguments.has("--rate-limiters")};
+// The flag's file, or else the one that OpenSM's options name: where they say, or beside them, since both
+// may have been copied from the manager's host. Empty if there is none.
+std::string file_for(const char* flag, const Arguments& arguments, const formats::OpensmOptions& options,
+                     const char* option, const char* by_default = "") {
+  if (arguments.has(flag) || !arguments.has("--opensm-conf")) return arguments.text(flag);
+  const formats::OpensmOption* set = options.find(option);
+  const std::filesystem::path named = set != nullptr ? set->value : by_default;
+  const auto folder = std::filesystem::path(arguments.text("--opensm-conf")).parent_path();
+  std::error_code ignored;
+  for (const auto& path : {folder / named, folder / named.filename()}) {
+    if (is_regular_file(path, ignored)) return path;
+  }
+  return "";
+}
+
+Result<> load_names(OfflineSubnet& subnet, const Arguments& arguments) {
+  if (const auto file = file_for("--node-name-map", arguments, subnet.options, "node_name_map_name");
+      !file.empty()) {
+    IBSHARE_TRY(names, formats::read_node_names(file));
+    apply_node_names(subnet.fabric, names);
+  }
+  if (!arguments.has("--virtual-ports")) return {};
+  IBSHARE_TRY(ports, formats::parse_file(formats::parse_virtual_ports, arguments.text("--virtual-ports"),
+                                         formats::max_virtual_ports_bytes));
+  subnet.names.virtual_ports = std::make_shared<const formats::VirtualPorts>(std::move(ports));
+  return {};
+}
+
+Result<> load_partitions(OfflineSubnet& subnet, const Arguments& arguments) {
+  const std::string& file = subnet.partitions_file =
+      file_for("--partitions", arguments, subnet.options, "partition_config_file", "partitions.conf");
+  if (file.empty()) return {};
+  IBSHARE_TRY(bytes, formats::read_file(file, 64 * formats::mebibyte));
+  const auto& virtual_ports = subnet.names.virtual_ports;
+  IBSHARE_TRY(read, formats::parse_partitions_file(bytes, file, subnet.fabric,
+                                                   virtual_ports ? *virtual_ports : formats::VirtualPorts()));
+  std::ranges::for_each(read.warnings, warn);
+  subnet.partitions = std::move(read.ports);
+  subnet.partition_names = std::move(read.names);
+  return {};
 }
 
 }  // namespace
 
-Options subnet_options(bool topology_required) {
-  return {{"--topology", "FILE", "The output of ibnetdiscover", topology_required},
-          {"--routes", "PATH", "Forwarding tables from dump_fts, ibroute or OpenSM: a file or a directory"},
+Options naming_options(bool topology_required) {
+  return {{"--topology", "FILE",
+           "The output of ibnetdiscover or iblinkinfo, ibdiagnet2.db_csv or opensm-subnet.lst",
+           topology_required},
           {"--partitions", "FILE", "OpenSM's partitions.conf, for members like pkey:0x0a"},
-          {"--node-name-map", "FILE", "Your own names for nodes, by GUID"}};
+          {"--node-name-map", "FILE", "Your own names for nodes, by GUID"},
+          {"--virtual-ports", "FILE", "opensm-virtualization.dump, for members that are virtual functions"},
+          {"--opensm-conf", "FILE", "OpenSM's options: for lanes, routing, and the files that they name"}};
+}
+
+Options subnet_options(bool topology_required) {
+  return naming_options(topology_required) +
+         Options{{"--routes", "PATH",
+                  "Forwarding tables from dump_fts, ibroute or OpenSM: a file or a directory"}};
 }
 
 Options planning_options(bool topology_required) {
-  return subnet_options(topology_required) +
-         Options{
-             {"--lanes", "N", "Data lanes of each port (default 8); OperVLs in smpquery portinfo"},
-             {"--entries", "N", "Entries of each arbitration table (default 8)"},
-             {"--cc", "", "Assume that every device has standard congestion control"},
-             {"--rate-limiters", "", "Assume that every adapter has rate limiters, and that they are used"},
-             {"--adaptive-routing", "", "Assume that packets may take any shortest path"},
-             {"--lanes-by-input", "true|false",
-              "Whether a switch can choose a lane by input port (default true)"}};
+  return subnet_options(topology_required) + port_options();
+}
+
+bool names_a_partition(const policy::Policy& policy) {
+  return std::ranges::any_of(policy.tenants, [](const policy::Tenant& tenant) {
+    return std::ranges::any_of(tenant.members, [](const policy::Member& member) {
+      return formats::Scanner(member.text).take("pkey");
+    });
+  });
 }
 
 Result<int> data_lanes(const Arguments& arguments, int fallback) {
@@ -89,22 +125,22 @@ Result<int> data_lanes(const Arguments& arguments, int fallback) {
   return fail({"--lanes"}, fmt::format("no port has {} data lanes", lanes), "write 1, 2, 4, 8 or 15");
 }
 
-Result<Subnet> load_subnet(const Arguments& arguments) {
+Result<OfflineSubnet> load_subnet(const Arguments& arguments, bool partitions_wanted) {
   Activity activity("Reading the topology");
-  IBSHARE_TRY(fabric, formats::read_topology(arguments.text("--topology")));
-  Subnet subnet{std::move(fabric)};
+  IBSHARE_TRY(dump, formats::parse_file(formats::parse_dump, arguments.text("--topology"),
+                                        formats::max_topology_bytes));
+  std::ranges::for_each(dump.warnings, warn);
+  OfflineSubnet subnet{{std::move(dump.fabric)}, std::move(dump.ports)};
   if (!subnet.fabric.assign_missing_lids())
     return fail({arguments.text("--topology")}, "there are more ports than LIDs",
                 "keep one subnet in a file");
-  if (arguments.has("--node-name-map")) {
-    IBSHARE_TRY(names, formats::read_node_names(arguments.text("--node-name-map")));
-    apply_node_names(subnet.fabric, names);
+  if (arguments.has("--opensm-conf")) {
+    IBSHARE_TRY(options, formats::parse_file(formats::parse_opensm_options, arguments.text("--opensm-conf"),
+                                             formats::max_options_bytes));
+    subnet.options = std::move(options);
   }
-  if (arguments.has("--partitions")) {
-    IBSHARE_TRY(partitions, formats::parse_file(formats::parse_partitions, arguments.text("--partitions"),
-                                                64 * formats::mebibyte, subnet.fabric));
-    subnet.partitions = std::move(partitions);
-  }
+  IBSHARE_CHECK(load_names(subnet, arguments));
+  if (partitions_wanted || arguments.has("--partitions")) IBSHARE_CHECK(load_partitions(subnet, arguments));
   if (arguments.has("--routes")) {
     activity.say("Reading the forwarding tables");
     IBSHARE_TRY(routes, formats::read_forwarding_tables(arguments.text("--routes"), subnet.fabric));
@@ -114,10 +150,12 @@ Result<Subnet> load_subnet(const Arguments& arguments) {
   return subnet;
 }
 
-void warn_of_members(policy::Membership& members, const Arguments& arguments) {
+void warn_of_members(policy::Membership& members, const OfflineSubnet& subnet) {
   for (Error& warning : members.warnings) {
-    if (!arguments.has("--partitions") && formats::lower(warning.what).starts_with("member 'pkey"))
+    if (subnet.partitions_file.empty() && formats::lower(warning.what).starts_with("member 'pkey"))
       warning.remedy = "a topology has no partitions, so give --partitions";
+    if (!subnet.names.virtual_ports && warning.what.starts_with("member '0x"))
+      warning.remedy += "; for a virtual function, give --virtual-ports";
     warn(warning);
   }
 }
@@ -143,18 +181,21 @@ Result<PortId> find_host(const policy::HostIndex& index, const Fabric& fabric, s
   return match.ports.front();
 }
 
-Result<Deployment> plan_offline(const std::string& policy_file, const Arguments& arguments) {
-  IBSHARE_TRY(assumed, assumed_capabilities(arguments));
+Result<OfflinePlan> plan_offline(const std::string& policy_file, const Arguments& arguments) {
   IBSHARE_TRY(policy, while_saying("Reading the policy", [&] { return policy::read_policy(policy_file); }));
-  IBSHARE_TRY(subnet, load_subnet(arguments));
+  IBSHARE_TRY(loaded, load_subnet(arguments, names_a_partition(policy)));
+  const auto subnet = std::make_shared<OfflineSubnet>(std::move(loaded));
+  IBSHARE_TRY(basis, survey_from_files(*subnet, arguments));
+  if (!subnet->partitions_file.empty())
+    basis.facts.push_back(
+        {"partitions", counted(subnet->partitions.size(), "partition"), subnet->partitions_file});
+  std::ranges::for_each(formats::unmodelled_options(subnet->options), warn);
   Activity activity("Computing routes");
-  if (!arguments.has("--routes")) subnet.routes = balanced_shortest_paths(subnet.fabric);
+  if (!arguments.has("--routes")) subnet->routes = balanced_shortest_paths(subnet->fabric);
   activity.say("Planning");
-  subnet.survey.capabilities.assign(subnet.fabric.ports().size(), assumed);
-  subnet.survey.adaptive = arguments.has("--adaptive-routing");
-  auto planned = plan::deploy(std::make_shared<const Subnet>(std::move(subnet)), std::move(policy));
-  if (planned) warn_of_members(planned->members, arguments);
-  return planned;
+  IBSHARE_TRY(planned, plan::deploy(subnet, std::move(policy), subnet->names));
+  warn_of_members(planned.members, *subnet);
+  return OfflinePlan{std::move(planned), std::move(basis), subnet->options};
 }
 
 }  // namespace ibshare::cli

@@ -5,15 +5,19 @@
 #include <vector>
 
 #include "cli/command.hpp"
+#include "formats/opensm_options.hpp"
+#include "formats/topology_file.hpp"
 #include "plan/deployment.hpp"
 #include "policy/members.hpp"
 
 // The files that stand in for a running subnet.
 namespace ibshare::cli {
 
-// --topology, --routes, --partitions and --node-name-map.
+// The files that say which ports there are and what they are called.
+Options naming_options(bool topology_required);
+// Those, and --routes.
 Options subnet_options(bool topology_required);
-// Those, and what the ports offer: --lanes, --entries and --cc.
+// Those, and what the ports offer.
 Options planning_options(bool topology_required);
 
 // The value of --lanes, which must be a number of data lanes that a port can have.
@@ -21,16 +25,42 @@ Result<int> data_lanes(const Arguments& arguments, int fallback);
 
 // Every switch and end port has a LID, and descriptions follow the node-name-map. Capabilities are empty, and
 // so are the routes without --routes.
-Result<Subnet> load_subnet(const Arguments& arguments);
+struct OfflineSubnet : Subnet {
+  ByPort<formats::PortFacts> facts;
+  formats::OpensmOptions options;  // empty without --opensm-conf
+  policy::OtherNames names;
+  std::string partitions_file;  // empty if none was read
+  std::map<std::uint16_t, std::string> partition_names;
+};
+
+bool names_a_partition(const policy::Policy& policy);
+// Files that an --opensm-conf names are read too, its partitions only if they are wanted.
+Result<OfflineSubnet> load_subnet(const Arguments& arguments, bool partitions_wanted = false);
 
 // Prints the warnings, with remedies that suit a subnet read from files.
-void warn_of_members(policy::Membership& members, const Arguments& arguments);
+void warn_of_members(policy::Membership& members, const OfflineSubnet& subnet);
 
 // One port, by "gpu01", "gpu01/mlx5_1" or a GUID. A host with several gives its first. Errors have no
 // location.
 Result<PortId> find_host(const policy::HostIndex& index, const Fabric& fabric, std::string_view name);
 
-// Every port is taken to offer the same. Prints the warnings, and leaves admission to the caller.
-Result<Deployment> plan_offline(const std::string& policy_file, const Arguments& arguments);
+// What a plan from files rests on.
+struct Basis {
+  struct Fact {
+    std::string key;  // in JSON
+    std::string text;
+    std::string source;  // a file or a flag; empty for an assumption
+  };
+  PortCapabilities common;  // what all ports offer, those without lanes aside
+  std::vector<Fact> facts;
+};
+
+struct OfflinePlan : Deployment {
+  Basis basis;
+  formats::OpensmOptions options;
+};
+
+// Prints the warnings, and leaves admission and the routing engine to the caller.
+Result<OfflinePlan> plan_offline(const std::string& policy_file, const Arguments& arguments);
 
 }  // namespace ibshare::cli

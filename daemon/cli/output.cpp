@@ -8,6 +8,7 @@
 #include <cassert>
 #include <clocale>
 #include <cstdlib>
+#include <set>
 
 #include "cli/activity.hpp"
 #include "fabric/topology.hpp"
@@ -27,6 +28,8 @@ const char* escape_for(Tone tone) {
   static const bool wanted = takes_escapes(STDOUT_FILENO) && environment_value("NO_COLOR").empty();
   return wanted ? codes[raw(tone)] : nullptr;
 }
+
+std::vector<std::string> given_warnings;
 
 }  // namespace
 
@@ -130,7 +133,12 @@ Exit complain(const Error& error, Exit code) {
   return code;
 }
 
+Json warnings_given() { return given_warnings; }
+
 void warn(const Error& warning) {
+  static std::set<std::string> seen;
+  if (!seen.insert(warning.text()).second) return;
+  given_warnings.push_back(warning.text());
   complain({warning.where, "warning: " + warning.what, warning.remedy}, Exit::fine);
 }
 

@@ -69,6 +69,9 @@ void print_result(const Arguments& arguments, const Json& json, std::string_view
 
 // To standard error.
 Exit complain(const Error& error, Exit code);
+// Each only once.
 void warn(const Error& warning);
+// Those so far, for a command's JSON.
+Json warnings_given();
 
 }  // namespace ibshare::cli

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cli/offline_ports.hpp"
 #include "cli/output.hpp"
 #include "cli/plan_summary.hpp"
 #include "formats/file.hpp"
@@ -73,6 +74,7 @@ std::string plan_page(const Deployment& offline, const Result<>& admitted) {
 
 Result<Exit> run_plan(const Arguments& arguments) {
   IBSHARE_TRY(offline, plan_offline(arguments.text("--policy"), arguments));
+  if (const auto objection = engine_objection(offline.options, false)) warn(*objection);
   const Result<> admitted = plan::admit(offline);
   if (arguments.has("--html"))
     IBSHARE_CHECK(formats::write_file_atomically(arguments.text("--html"), plan_page(offline, admitted)));

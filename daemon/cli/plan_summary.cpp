@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "cli/offline_ports.hpp"
+
 namespace ibshare::cli {
 namespace {
 
@@ -67,14 +69,18 @@ std::vector<TenantId> tenants_to_show(const policy::Policy& policy) {
   return ids;
 }
 
-void print_summary(const Deployment& offline, const Arguments& arguments) {
+Json sources_json(const Basis& basis) {
+  Json json;
+  for (const Basis::Fact& fact : basis.facts)
+    json[fact.key] = fact.source.empty() ? Json() : Json(fact.source);
+  return json;
+}
+
+void print_summary(const OfflinePlan& offline, const Arguments& arguments) {
   const Fabric& fabric = offline.subnet.fabric;
-  const PortCapabilities& assumed = offline.subnet.offer({});
   fmt::print("Fabric:  {}, {}\n", counted(fabric.switches().size(), "switch", "switches"),
              counted(fabric.host_ports().size(), "host port"));
-  fmt::print("Ports:   taken to have {}, {} and {}congestion control{}\n", counted(assumed.lanes, "lane"),
-             counted(assumed.low_entries, "table entry", "table entries"), assumed.cc ? "" : "no ",
-             assumed.rate_limits ? "; adapters have rate limiters" : "");
+  fmt::print("Ports:   {}\n", basis_text(offline.basis));
   fmt::print("Routes:  {}\n\n",
              offline.paths ? "adaptive, over every shortest path"
              : !arguments.has("--routes")
@@ -94,9 +100,9 @@ void print_summary(const Deployment& offline, const Arguments& arguments) {
   }
 }
 
-Json summary_json(const Deployment& offline, const Result<>& admitted, const Arguments& arguments) {
+Json summary_json(const OfflinePlan& offline, const Result<>& admitted, const Arguments& arguments) {
   const Fabric& fabric = offline.subnet.fabric;
-  const PortCapabilities& assumed = offline.subnet.offer({});
+  const PortCapabilities& assumed = offline.basis.common;
   Json out{{"ok", admitted.has_value()},
            {"refusal", !admitted ? Json(admitted.error().text()) : Json()},
            {"fabric", {{"switches", fabric.switches().size()}, {"host_ports", fabric.host_ports().size()}}},
@@ -107,10 +113,11 @@ Json summary_json(const Deployment& offline, const Result<>& admitted, const Arg
              {"rate_limiters", assumed.rate_limits},
              {"lanes_by_input", assumed.by_input},
              {"adaptive_routing", offline.subnet.survey.adaptive}}},
+           {"sources", sources_json(offline.basis)},
            {"routes", !arguments.has("--routes") ? "computed" : "given"},
            {"tenants", Json::array()},
            {"overbooked", Json::array()},
-           {"warnings", Json::array()}};
+           {"warnings", warnings_given()}};
   for (const TenantId id : tenants_to_show(offline.policy)) {
     const plan::TenantPlan& planned = offline.plan.tenants[id];
     out["tenants"].push_back({{"name", offline.policy.tenants[id].name},
@@ -130,7 +137,6 @@ Json summary_json(const Deployment& offline, const Result<>& admitted, const Arg
   for (const plan::Overbooking& link : offline.plan.overbooked) {
     out["overbooked"].emplace_back(link_json(fabric, link.port))["promised_gbps"] = link.promised;
   }
-  for (const Error& warning : offline.members.warnings) out["warnings"].push_back(warning.text());
   return out;
 }
 

@@ -7,8 +7,11 @@
 namespace ibshare::cli {
 
 // The fabric, what was assumed about it, and a row for each tenant.
-void print_summary(const Deployment& offline, const Arguments& arguments);
-Json summary_json(const Deployment& offline, const Result<>& admitted, const Arguments& arguments);
+void print_summary(const OfflinePlan& offline, const Arguments& arguments);
+Json summary_json(const OfflinePlan& offline, const Result<>& admitted, const Arguments& arguments);
+
+// What each fact was read from: a file or a flag, and null for one that was assumed.
+Json sources_json(const Basis& basis);
 
 // The plan's tenants in the order to show them: the default tenant last.
 std::vector<TenantId> tenants_to_show(const policy::Policy& policy);

@@ -20,10 +20,10 @@ using routing::RouteScore;
 constexpr std::size_t most_listed_routes = 10'000;  // for each pair
 
 // A host that sends to itself, as a permutation may have it, uses no link and is left out.
-Result<std::vector<HostPair>> load_pairs(const std::string& file, const Subnet& subnet) {
+Result<std::vector<HostPair>> load_pairs(const std::string& file, const OfflineSubnet& subnet) {
   IBSHARE_TRY(text, formats::read_text_file(file, formats::max_pairs_bytes));
   IBSHARE_TRY(named, formats::parse_pairs(text, file));
-  const policy::HostIndex index(subnet.fabric, subnet.partitions);
+  const policy::HostIndex index(subnet.fabric, subnet.partitions, subnet.names);
   std::vector<HostPair> pairs;
   for (const formats::NamedPair& pair : named) {
     IBSHARE_TRY(source, formats::at({file, pair.line}, find_host(index, subnet.fabric, pair.source)));
@@ -120,7 +120,7 @@ void report_candidates(const Arguments& arguments, routing::RouteGraph& graph, c
 
 Result<Exit> run_routes(const Arguments& arguments) {
   IBSHARE_TRY(objective, objective_of(arguments));
-  IBSHARE_TRY(subnet, load_subnet(arguments));
+  IBSHARE_TRY(subnet, load_subnet(arguments, arguments.has("--policy")));
   IBSHARE_TRY(pairs, arguments.has("--pairs") ? load_pairs(arguments.text("--pairs"), subnet)
                                               : std::vector<HostPair>{});
   IBSHARE_TRY(policy,
@@ -141,8 +141,8 @@ Result<Exit> run_routes(const Arguments& arguments) {
     report.add("existing", subnet.routes, fabric.host_ports(), json["existing"]);
   const RouteScore score = report.add(label, routes, fabric.host_ports(), json);
   if (arguments.has("--policy")) {
-    policy::Membership members = policy::match_members(policy, fabric, subnet.partitions);
-    warn_of_members(members, arguments);
+    policy::Membership members = policy::match_members(policy, fabric, subnet.partitions, subnet.names);
+    warn_of_members(members, subnet);
     for (const TenantId id : policy.tenants.ids()) {
       const std::string& name = policy.tenants[id].name;
       report.add("  " + name, routes, members.ports[id], json["tenants"].emplace_back(Json{{"name", name}}));

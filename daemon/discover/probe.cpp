@@ -167,11 +167,21 @@ class Prober::State {
     engine_.submit({lid, mad::Attribute::node_info}, [this, lid, &adaptive](const mad::Reply& node) {
       if (!node.ok()) return;
       if (!mad::made_by_nvidia(node.data)) return void(adaptive = {false, true});
-      engine_.submit({.lid = lid, .attribute = mad::Attribute::adaptive_routing_info, .optional = true},
-                     [&adaptive](const mad::Reply& reply) {
-                       if (reply.outcome != mad::Outcome::skipped)
-                         adaptive = {reply.ok() && mad::decode_adaptive_routing_on(reply.data), true};
-                     });
+      const auto ask = [this, lid, &adaptive](mad::Attribute attribute, std::uint32_t modifier, auto then) {
+        engine_.submit({.lid = lid, .attribute = attribute, .modifier = modifier, .optional = true},
+                       [&adaptive, then](const mad::Reply& reply) {
+                         if (reply.ok()) return then(reply.data);
+                         if (reply.outcome != mad::Outcome::skipped) adaptive = {false, true};
+                       });
+      };
+      ask(mad::Attribute::vendor_capabilities, mad::vendor_capabilities_modifier,
+          [ask, &adaptive](mad::Data mask) {
+            if (!mad::offers(mask, mad::VendorCapability::adaptive_routing))
+              return void(adaptive = {false, true});
+            ask(mad::Attribute::adaptive_routing_info, 0, [&adaptive](mad::Data info) {
+              adaptive = {mad::decode_adaptive_routing_on(info), true};
+            });
+          });
     });
   }
 

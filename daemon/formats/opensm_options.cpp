@@ -3,8 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 
 #include "formats/text.hpp"
+#include "formats/topology_file.hpp"
+#include "formats/values.hpp"
 
 namespace ibshare::formats {
 
@@ -19,8 +22,10 @@ Result<OpensmOptions> parse_opensm_options(std::string_view text, const std::str
     Scanner scanner(line->substr(0, line->find('#')));
     const std::string_view name = scanner.word();
     std::string_view value = scanner.rest();
-    if (name.starts_with("qos") &&
-        (name.find_first_of("=:") != std::string_view::npos || value.starts_with('='))) {
+    const std::string key = lower(name);
+    const bool matters =
+        key.starts_with("qos") || key.starts_with("max_op_vls") || key.starts_with("routing_engine");
+    if (matters && (name.find_first_of("=:") != std::string_view::npos || value.starts_with('='))) {
       return fail(lines.where(), "OpenSM would not understand " + quote(*line),
                   "put only a space between an option and its value");
     }
@@ -38,6 +43,41 @@ Result<OpensmOptions> parse_opensm_options(std::string_view text, const std::str
                 "give an opensm.conf, whose option names are in lower case");
   }
   return options;
+}
+
+Result<LaneLimit> lane_limit(const OpensmOptions& options, NodeType type) {
+  // NVIDIA's subnet manager has one for each type of node, where 0 leaves it to the general one.
+  constexpr std::array by_type{"max_op_vls_ca", "max_op_vls_sw", "max_op_vls_rtr"};
+  for (const char* name : {by_type[raw(type)], "max_op_vls"}) {
+    const OpensmOption* option = options.find(name);
+    if (option == nullptr) continue;
+    IBSHARE_TRY(code, at(option->where, parse_c_number(option->value)));
+    if (code != 0) return LaneLimit{lanes_of_code(code).value_or(15), name, option->where};
+  }
+  return LaneLimit{};
+}
+
+std::vector<RoutingEngine> routing_engines(const OpensmOptions& options) {
+  std::vector<RoutingEngine> engines;
+  const OpensmOption* listed = options.find("routing_engine");
+  if (listed == nullptr) return engines;
+  const OpensmOption* nue_lanes = options.find("nue_max_num_vls");
+  for (const std::string_view typed : split(listed->value, ", \t")) {
+    const std::string name = lower(typed);
+    const bool dragonfly = name.starts_with("dfp");
+    engines.push_back(
+        {std::string(typed), name.starts_with("ar_") || dragonfly,
+         name == "torus-2qos" || name == "ar_torus" || name == "dfsssp" || name == "lash" || dragonfly ||
+             (name == "nue" && nue_lanes != nullptr && parse_c_number(nue_lanes->value) != 1U)});
+  }
+  return engines;
+}
+
+std::vector<Error> unmodelled_options(const OpensmOptions& options) {
+  const OpensmOption* packing = options.find("enable_vl_packing");
+  if (packing == nullptr || lower(packing->value) != "true") return {};
+  return {{packing->where, "enable_vl_packing lets the subnet manager renumber lanes, which is not modelled",
+           "set it to FALSE, or see what a port holds with 'ibshare analyze --lid'"}};
 }
 
 std::string with_options(std::string_view text, const OptionValues& values) {

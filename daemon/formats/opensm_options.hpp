@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/result.hpp"
+#include "fabric/topology.hpp"
 #include "formats/file.hpp"
 
 namespace ibshare::formats {
@@ -27,6 +28,25 @@ struct OpensmOptions {
 
 // Fails if the text is plainly some other file.
 Result<OpensmOptions> parse_opensm_options(std::string_view text, const std::string& file);
+
+// The most data lanes that the options let a type of node run, and the option that says so.
+struct LaneLimit {
+  int lanes = 15;
+  std::string option;
+  Location where;
+};
+Result<LaneLimit> lane_limit(const OpensmOptions& options, NodeType type);
+
+// Of `routing_engine`, which lists those to fall back on after the first.
+struct RoutingEngine {
+  std::string name;
+  bool adaptive = false;
+  bool owns_lanes = false;  // it chooses SLs or lanes to keep its routes free of credit loops
+};
+std::vector<RoutingEngine> routing_engines(const OpensmOptions& options);
+
+// Of options that change what lanes carry in ways that IBShare does not model.
+std::vector<Error> unmodelled_options(const OpensmOptions& options);
 
 using OptionValues = std::vector<std::pair<std::string, std::string>>;
 

@@ -118,12 +118,29 @@ Result<> read_config(const YamlNode& root, Config& config) {
   if (const auto version = root.find("version"); version && !version->as(formats::parse_integer, 1, 1)) {
     return version->error("this release reads version 1 only", "write 'version: 1', or upgrade IBShare");
   }
-  IBSHARE_CHECK(root.allow_keys(
-      {"version",        "cc",           "lanes_by_input",      "adaptive_routing", "plugin",
-       "observe",        "period",       "clear_wait_counters", "read_back_rate",   "mads",
-       "port",           "keys",         "node_name_map",       "generations_kept", "shared_state",
-       "remote_manager", "rediscover",   "query_group",         "opensm_user",      "log_level",
-       "metrics",        "rate_limiters"}));
+  IBSHARE_CHECK(root.allow_keys({"version",
+                                 "cc",
+                                 "lanes_by_input",
+                                 "adaptive_routing",
+                                 "plugin",
+                                 "observe",
+                                 "period",
+                                 "clear_wait_counters",
+                                 "read_back_rate",
+                                 "mads",
+                                 "port",
+                                 "keys",
+                                 "node_name_map",
+                                 "generations_kept",
+                                 "shared_state",
+                                 "remote_manager",
+                                 "rediscover",
+                                 "query_group",
+                                 "opensm_user",
+                                 "log_level",
+                                 "metrics",
+                                 "rate_limiters",
+                                 "virtual_ports_file"}));
   const Section top(root);
   IBSHARE_CHECK(read_choices(root, config));
   IBSHARE_CHECK(top.flag("plugin", config.plugin));
@@ -144,6 +161,7 @@ Result<> read_config(const YamlNode& root, Config& config) {
   if (const auto node = root.find("keys")) IBSHARE_CHECK(read_key_files(*node, config.key_files));
   if (const auto node = root.find("metrics")) IBSHARE_CHECK(read_metrics(*node, config.metrics));
 
+  IBSHARE_CHECK(top.path("virtual_ports_file", config.virtual_ports_file));
   std::filesystem::path name_map;
   IBSHARE_CHECK(top.path("node_name_map", name_map));
   if (name_map.empty()) return {};

@@ -36,6 +36,7 @@ struct Config {
   mad::PortChoice port;
   mad::KeyFiles key_files;
   formats::NodeNames node_names;
+  std::filesystem::path virtual_ports_file;
 
   std::size_t generations_kept = 100;
   bool shared_state = false;    // the standby manager's host sees the same state directory

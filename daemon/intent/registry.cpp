@@ -56,6 +56,9 @@ Receipt Registry::run(const Order& order) {
   lock_error_ = writing ? error_of(take_over()) : std::nullopt;
   if (order.role == Role::standby && !in_charge()) (void)load();
   if (std::exchange(site_, in_charge() ? order.site : nullptr) != site_) next_settling_ = {};
+  // A change may name a virtual function that was made a moment ago.
+  if (site_ && (now_.steady >= next_settling_ || !std::holds_alternative<Upkeep>(order.change)))
+    virtual_ports_error_ = error_of(read_virtual_ports());
   if (site_ && now_.steady >= next_settling_) settle();
   if (site_) expire();
 
@@ -81,6 +84,7 @@ Receipt Registry::conclude() {
   };
   for (const Error& damage : damage_) add("state-damaged", false, damage);
   add("policy-refused", intent_.generation.number == 0, file_error_);
+  add("virtual-ports", false, virtual_ports_error_);
   add("no-plan", true, plan_error_);
   add("state-not-saved", true, store_error_);
   add("state-locked", true, lock_error_);
@@ -158,13 +162,31 @@ Result<> Registry::read_file(const std::string& cause) {
   return {};
 }
 
+// The subnet manager rewrites the file in place. One that is not whole leaves the last in force.
+Result<> Registry::read_virtual_ports() {
+  const std::filesystem::path& file = config_.virtual_ports_file;
+  if (file.empty()) return {};
+  IBSHARE_TRY(bytes, disk_.read(file, formats::max_virtual_ports_bytes));
+  const std::string digest = digest_of(bytes);
+  if (digest == virtual_ports_digest_) return {};
+  IBSHARE_TRY(text, formats::to_text(std::move(bytes), file));
+  IBSHARE_TRY(ports, formats::parse_virtual_ports(text, file));
+  virtual_ports_digest_ = digest;
+  if (names_.virtual_ports && *names_.virtual_ports == ports) return {};
+  names_.virtual_ports = std::make_shared<const formats::VirtualPorts>(std::move(ports));
+  next_settling_ = {};
+  return {};
+}
+
 // Catches up with a new subnet or policy file, and tries again what a full disk, for one, has held up.
 void Registry::settle() {
   next_settling_ = now_.steady + settling_interval;
   // Storing the tenants shows whether a disk that failed works again.
   tenants_unsaved_ |= std::exchange(store_error_, std::nullopt).has_value();
   if (pending_) try_pending();
-  if (intent_.generation.number != 0 && (!intent_.deployment || intent_.deployment->site != site_)) {
+  const Planned& current = intent_.deployment;
+  if (intent_.generation.number != 0 &&
+      (!current || current->site != site_ || current->hosts->virtual_ports() != names_.virtual_ports)) {
     // An accepted policy is not admitted again: after a failure its guarantees shrink.
     const auto next = deploy(*intent_.policy, intent_.sls());
     plan_error_ = error_of(next);
@@ -193,7 +215,7 @@ void Registry::expire() {
 }
 
 Result<Registry::Planned> Registry::deploy(policy::Policy policy, const plan::SlAssignment& sls) const {
-  auto next = plan::deploy(site_, std::move(policy), config_.node_names, sls, intent_.deployment.get());
+  auto next = plan::deploy(site_, std::move(policy), names_, sls, intent_.deployment.get());
   if (!next) return refuse(next.error());
   return std::make_shared<const Deployment>(std::move(*next));
 }

@@ -32,6 +32,7 @@ class Registry {
   Result<> load();
   Result<> take_over();
   Result<> read_file(const std::string& cause);
+  Result<> read_virtual_ports();
   void settle();
   void try_pending();
   void expire();
@@ -65,6 +66,8 @@ class Registry {
   std::uint64_t last_number_ = 0;
   std::optional<Pending> pending_;  // the policy file, waiting for a subnet that it fits
   std::string file_digest_;
+  policy::OtherNames names_{config_.node_names};
+  std::string virtual_ports_digest_;
   std::shared_ptr<const Subnet> site_;
   TimePoint next_settling_{};
   bool generation_unsaved_ = false;
@@ -78,6 +81,7 @@ class Registry {
   std::vector<Error> damage_;
   std::optional<Error> lock_error_;
   std::optional<Error> file_error_;
+  std::optional<Error> virtual_ports_error_;
   std::optional<Error> plan_error_;
   std::optional<Error> store_error_;
 };

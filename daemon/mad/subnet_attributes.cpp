@@ -1,5 +1,7 @@
 #include "mad/subnet_attributes.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "mad/fields.hpp"
@@ -71,7 +73,8 @@ PortInfo decode_port_info(Data data) {
           .extended_speeds = (mask & extended_speeds_bit) != 0,
           .lanes = lanes_of(field(data, IB_PORT_OPER_VLS_F)),
           .low_entries = entries(IB_PORT_VL_ARBITRATION_LOW_CAP_F),
-          .high_entries = entries(IB_PORT_VL_ARBITRATION_HIGH_CAP_F)};
+          .high_entries = entries(IB_PORT_VL_ARBITRATION_HIGH_CAP_F),
+          .lanes_offered = lanes_of(field(data, IB_PORT_VL_CAP_F))};
 }
 
 LinkType decode_link_type(Data port_info, bool extended_speeds) {
@@ -89,7 +92,9 @@ SmInfo decode_sm_info(Data data) {
           field(data, IB_SMINFO_STATE_F) == sm_state_master};
 }
 
-bool made_by_nvidia(Data node_info) { return field(node_info, IB_NODE_VENDORID_F) == 0x0002c9; }
+std::pair<std::uint32_t, std::uint16_t> decode_model(Data node_info) {
+  return {field(node_info, IB_NODE_VENDORID_F), field(node_info, IB_NODE_DEVID_F)};
+}
 
 // libibmad has no fields for the tables below.
 
@@ -131,6 +136,14 @@ Sl2Vl decode_sl2vl(Data data) {
     map[sl] = static_cast<Vl>(sl % 2 == 0 ? data[sl / 2] >> 4 : data[sl / 2] & 0xfU);
   }
   return map;
+}
+
+std::string decode_firmware(Data data) {
+  const auto word = [&](std::size_t at) {
+    return std::uint32_t{data[at]} << 24 | data[at + 1] << 16 | data[at + 2] << 8 | data[at + 3];
+  };
+  if (word(36) != 0) return fmt::format("{}.{}.{:04}", word(36), word(40), word(44));
+  return data[1] != 0 ? fmt::format("{}.{}.{}", data[1], data[2], data[3]) : "";
 }
 
 RateLimits decode_rate_limits(Data data) {

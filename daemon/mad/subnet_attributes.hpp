@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <vector>
 
 #include "fabric/settings.hpp"
@@ -21,6 +22,7 @@ struct PortInfo {
   std::uint8_t lanes = 1;  // data lanes in operation
   std::uint8_t low_entries = 0;
   std::uint8_t high_entries = 0;
+  std::uint8_t lanes_offered = 1;
 };
 
 struct SwitchInfo {
@@ -40,15 +42,27 @@ PortInfo decode_port_info(Data data);
 LinkType decode_link_type(Data port_info, bool extended_speeds);
 SwitchInfo decode_switch_info(Data data);
 SmInfo decode_sm_info(Data data);
-bool made_by_nvidia(Data node_info);
+// VendorID and DeviceID.
+std::pair<std::uint32_t, std::uint16_t> decode_model(Data node_info);
+inline constexpr std::uint32_t nvidia_vendor_id = 0x0002c9;
+inline bool made_by_nvidia(Data node_info) { return decode_model(node_info).first == nvidia_vendor_id; }
 inline bool decode_adaptive_routing_on(Data data) { return (data[3] & 1U) != 0; }
 
 inline constexpr std::uint32_t vendor_capabilities_modifier = 4;
-enum class VendorCapability : std::uint8_t { rate_limits = 24 };
+enum class VendorCapability : std::uint8_t {
+  adaptive_routing = 1,
+  rate_limits = 24,
+  congestion_control = 44
+};
 // The mask is four big-endian words, the lowest first.
 inline bool offers(Data vendor_capabilities, VendorCapability bit) {
   return (vendor_capabilities[4 * (raw(bit) / 32) + 3 - raw(bit) % 32 / 8] >> raw(bit) % 8 & 1U) != 0;
 }
+
+// Another page of the same attribute. Deduced to be laid out like the firmware's part of the MGIR register.
+inline constexpr std::uint32_t vendor_firmware_modifier = 1;
+// "28.39.1002", or empty.
+std::string decode_firmware(Data data);
 
 inline constexpr std::size_t rate_limits_bytes = 4 * sl_count;
 RateLimits decode_rate_limits(Data data);

@@ -37,16 +37,16 @@ void find_senders(Deployment& next) {
 }  // namespace
 
 Result<Deployment> deploy(std::shared_ptr<const Subnet> subnet, policy::Policy policy,
-                          const formats::NodeNames& names, const SlAssignment& sls,
+                          const policy::OtherNames& names, const SlAssignment& sls,
                           const Deployment* previous) {
   const Deployment* base = previous != nullptr && previous->site == subnet ? previous : nullptr;
   Deployment next{std::move(subnet), std::move(policy)};
-  if (base != nullptr) {
+  if (next.subnet.survey.adaptive)
+    next.paths = base != nullptr ? base->paths : std::make_shared<const ShortestPaths>(next.subnet.fabric);
+  if (base != nullptr && base->hosts->virtual_ports() == names.virtual_ports) {
     next.hosts = base->hosts;
-    next.paths = base->paths;
     next.members = policy::match_members(next.policy, *next.hosts, known_lists(next.policy, *base));
   } else {
-    if (next.subnet.survey.adaptive) next.paths = std::make_shared<const ShortestPaths>(next.subnet.fabric);
     next.hosts = std::make_shared<const policy::HostIndex>(next.subnet.fabric, next.subnet.partitions, names);
     next.members = policy::match_members(next.policy, *next.hosts);
   }

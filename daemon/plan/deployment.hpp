@@ -22,10 +22,10 @@ namespace plan {
 
 // Matches the members and plans. Fails only if no SL is left to give out. Guarantees that do not fit shrink
 // in proportion, as they must after a link failure, so admit() a new policy. `previous` must have been made
-// with the same `names`. It changes no value: settings that stay keep its pointers, and on the same `site`
+// with the same node names. It changes no value: settings that stay keep its pointers, and on the same `site`
 // only the links of tenants that differ are planned again.
 Result<Deployment> deploy(std::shared_ptr<const Subnet> subnet, policy::Policy policy,
-                          const formats::NodeNames& names = {}, const SlAssignment& sls = {},
+                          const policy::OtherNames& names = {}, const SlAssignment& sls = {},
                           const Deployment* previous = nullptr);
 
 // Whatever the others send, from all their members and on any SL. Empty without a guarantee. Where it is

@@ -94,14 +94,17 @@ void PortTenants::add(PortId port, TenantId tenant) {
   lists_[list].push_back(tenant);
 }
 
-HostIndex::HostIndex(const Fabric& fabric, const Partitions& partitions, const NodeNames& names)
-    : fabric_(fabric), partitions_(partitions), ports_(fabric.host_ports()) {
+HostIndex::HostIndex(const Fabric& fabric, const Partitions& partitions, const OtherNames& names)
+    : fabric_(fabric),
+      partitions_(partitions),
+      ports_(fabric.host_ports()),
+      virtual_ports_(names.virtual_ports) {
   for (const PortId port : ports_) {
     const Node& node = fabric.node_of(port);
     formats::Scanner description(node.description);
     std::string_view name = description.word();
     std::string_view adapter = description.rest();
-    if (const auto entry = names.find(node.guid); entry != names.end()) {
+    if (const auto entry = names.nodes.find(node.guid); entry != names.nodes.end()) {
       formats::Scanner mapped(entry->second);
       name = mapped.word();
       if (!mapped.rest().empty()) adapter = mapped.rest();
@@ -118,7 +121,9 @@ Result<HostIndex::Match> HostIndex::find(std::string_view member) const {
   IBSHARE_TRY(selector, parse_selector(member));
   if (const auto* hosts = std::get_if<HostSelector>(&selector)) return find_hosts(*hosts);
   Match match;
-  if (const auto* guid = std::get_if<Guid>(&selector)) {
+  if (auto* guid = std::get_if<Guid>(&selector)) {
+    if (virtual_ports_ && virtual_ports_->contains(*guid) && !by_guid_.contains(*guid))
+      *guid = virtual_ports_->at(*guid);
     for (auto [entry, end] = by_guid_.equal_range(*guid); entry != end; ++entry)
       match.ports.push_back(entry->second);
     // Many adapters give port 1 the node's GUID. Then it means that port, as it does to OpenSM.

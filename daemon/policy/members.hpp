@@ -7,17 +7,22 @@
 
 #include "fabric/subnet.hpp"
 #include "formats/node_names.hpp"
+#include "formats/virtual_ports.hpp"
 #include "policy/policy.hpp"
 #include "policy/selector.hpp"
 
 namespace ibshare::policy {
 
-using formats::NodeNames;
+// What ports are called besides their own descriptions and GUIDs.
+struct OtherNames {
+  formats::NodeNames nodes;
+  std::shared_ptr<const formats::VirtualPorts> virtual_ports;
+};
 
 // Finds a fabric's host ports by what a policy may call them. The fabric and partitions must outlive it.
 class HostIndex {
  public:
-  HostIndex(const Fabric& fabric, const Partitions& partitions, const NodeNames& names = {});
+  HostIndex(const Fabric& fabric, const Partitions& partitions, const OtherNames& names = {});
 
   struct Match {
     std::vector<PortId> ports;         // in the order that the member names them; may repeat
@@ -28,6 +33,7 @@ class HostIndex {
 
   [[nodiscard]] const Fabric& fabric() const { return fabric_; }
   [[nodiscard]] const std::vector<PortId>& ports() const { return ports_; }
+  [[nodiscard]] const auto& virtual_ports() const { return virtual_ports_; }
 
  private:
   struct Host {
@@ -43,6 +49,7 @@ class HostIndex {
   std::vector<PortId> ports_;
   std::vector<Host> hosts_;  // sorted by name
   std::unordered_multimap<Guid, PortId> by_guid_;
+  std::shared_ptr<const formats::VirtualPorts> virtual_ports_;
 };
 
 // Never fails: a member or tenant that matches nothing gives a warning, since hosts go down.
@@ -50,7 +57,7 @@ class HostIndex {
 Membership match_members(const Policy& policy, const HostIndex& index,
                          ByTenant<std::shared_ptr<const Listed>> known = {});
 inline Membership match_members(const Policy& policy, const Fabric& fabric, const Partitions& partitions = {},
-                                const NodeNames& names = {}) {
+                                const OtherNames& names = {}) {
   return match_members(policy, HostIndex(fabric, partitions, names));
 }
 

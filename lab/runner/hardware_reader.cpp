@@ -1,5 +1,8 @@
+#include <algorithm>
 #include <bit>
+#include <climits>
 
+#include "formats/probe_file.hpp"
 #include "lab/runner/scenario_keys.hpp"
 
 namespace ibshare::lab {
@@ -41,7 +44,7 @@ Result<std::set<NodeId>> read_nodes(const YamlNode& map, std::string_view key, c
 
 Result<> read_exceptions(const YamlNode& node, const policy::HostIndex& hosts, Scenario& scenario) {
   IBSHARE_TRY(without_cc, read_nodes(node, "without_cc", scenario.fabric));
-  scenario.firmware.without_cc = without_cc;
+  scenario.firmware.without_cc.insert(without_cc.begin(), without_cc.end());
   for (const YamlNode& item : items_of(node, "node_lanes")) {
     IBSHARE_CHECK(item.allow_keys({"nodes", "lanes"}));
     IBSHARE_CHECK(item.require("nodes"));
@@ -96,10 +99,42 @@ Result<> read_limiters(const YamlNode& node, Hardware& hardware) {
   return {};
 }
 
+// The other keys override it. What the lab has only for all devices alike, they have if all probed ones do.
+Result<> read_probed(const YamlNode& map, const YamlNode& node, Scenario& scenario) {
+  IBSHARE_TRY(file, node.text());
+  const Fabric& fabric = scenario.fabric;
+  IBSHARE_TRY(probed, formats::read_probe(std::filesystem::path(scenario.file).parent_path() / file, fabric));
+  Hardware& hardware = scenario.hardware;
+  Firmware& firmware = scenario.firmware;
+  hardware.adaptive_routing = probed.inventory.adaptive;
+  hardware.rate_limiters = firmware.per_sl_counters = firmware.extended_wait = true;
+  firmware.cc = false;
+  int entries = INT_MAX;
+  for (const PortId port : fabric.ports().ids()) {
+    const PortKind* kind = probed.kinds[port];
+    if (kind == nullptr) continue;
+    if (!map.find("lanes")) {
+      int& lanes = hardware.node_lanes[fabric[port].node];
+      lanes = std::clamp(kind->lanes, lanes, max_lanes);
+    }
+    firmware.cc |= kind->cc;
+    if (!kind->cc && !map.find("cc")) firmware.without_cc.insert(fabric[port].node);
+    if (kind->cc_table_entries >= 64) entries = std::min(entries, kind->cc_table_entries / 64 * 64);
+    hardware.rate_limiters &= kind->on_switch || kind->rate_limiters;
+    firmware.per_sl_counters &= kind->on_switch || kind->per_sl_counters;
+    firmware.extended_wait &= kind->extended_wait;
+    firmware.all_ports_select &= !kind->on_switch || kind->all_ports_select;
+    firmware.optimized_sl2vl &= !kind->on_switch || kind->optimised_sl2vl;
+  }
+  if (entries != INT_MAX) firmware.cc_table_entries = entries;
+  return {};
+}
+
 }  // namespace
 
 Result<> read_hardware(const YamlNode& node, const policy::HostIndex& hosts, Scenario& scenario) {
-  IBSHARE_CHECK(node.allow_keys({"lanes",
+  IBSHARE_CHECK(node.allow_keys({"probe",
+                                 "lanes",
                                  "cc",
                                  "arbiter",
                                  "cct",
@@ -124,6 +159,7 @@ Result<> read_hardware(const YamlNode& node, const policy::HostIndex& hosts, Sce
                                  "node_lanes",
                                  "slow_receivers"}));
   Hardware& hardware = scenario.hardware;
+  if (const auto probe = node.find("probe")) IBSHARE_CHECK(read_probed(node, *probe, scenario));
   IBSHARE_CHECK(read_key(node, "lanes", hardware.lanes, parse_lanes));
   IBSHARE_CHECK(read_choice(node, "arbiter", hardware.arbiter, {"whole-packet", "deficit"}));
   IBSHARE_CHECK(read_choice(node, "cct", hardware.cct, {"gap", "interval"}));

@@ -1,5 +1,7 @@
 #include "discover/probe.hpp"
 
+#include "discover/inventory.hpp"
+
 #include <gtest/gtest.h>
 
 #include "tests/fake_devices/fake_devices.hpp"
@@ -76,6 +78,28 @@ TEST_F(ProbeTest, AManagerIsAskedAboutCongestionOnlyIfAnotherDeviceHasIt) {
   EXPECT_EQ(devices.count(mad::Attribute::cc_class_info), 5);
   EXPECT_EQ(survey.managers, std::vector{fabric[host].lid});
   EXPECT_TRUE(survey.unanswered.empty());
+}
+
+TEST_F(ProbeTest, AnInventoryGroupsPortsByModelAndFirmwareAndAsksOnlyWhatIsOffered) {
+  devices.node_of(host).nvidia = devices.node_of(trunk).nvidia = true;
+  devices.node_of(host).limiters = true;
+  devices.node_of(host).firmware = {28, 39, 2};
+  const Inventory inventory =
+      take_inventory(engine, fabric, Prober(engine, {.rate_limiters = true}).probe(fabric));
+  ASSERT_EQ(inventory.groups.size(), 4) << "adapters and switches, of two vendors each";
+  for (const auto& [kind, ports] : inventory.groups) {
+    const bool ours = ports == std::vector{inventory_key(fabric, host)};
+    EXPECT_EQ(kind.firmware, ours ? "28.39.0002" : "");
+    EXPECT_EQ(kind.rate_limiters, ours);
+    EXPECT_TRUE(kind.cc && kind.counters && kind.lanes == 4);
+  }
+  EXPECT_EQ(devices.count(mad::Attribute::adaptive_routing_info), 0);
+  EXPECT_EQ(devices.count(mad::Attribute::rate_limits), 1);
+  for (const testing::SeenMad& mad : devices.seen) {
+    EXPECT_FALSE(mad.set);
+    if (mad.attribute != mad::Attribute::vendor_capabilities) continue;
+    EXPECT_TRUE(mad.lid == fabric.lid_of(host) || mad.lid == fabric.lid_of(trunk));
+  }
 }
 
 TEST_F(ProbeTest, CanDoWithoutCongestionMads) {

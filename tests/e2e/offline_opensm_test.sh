@@ -72,6 +72,15 @@ sim ibshare analyze --lid 3 --json | jq -c .lanes | cmp - expected.json || fail 
 for query in vlarb sl2vl portinfo; do sim smpquery $query $leaf 5; done |
   ibshare analyze --smpquery - --json | jq -c .lanes | cmp - expected.json || fail "smpquery's output differs"
 
+echo "probe works on stock ibsim, and its file stands in for guesses"
+sim ibshare probe --json >probe.json
+jq -e '.manager.master and .ports_unanswered == 0 and (.adaptive_routing | not) and
+  ([.groups[] | select(.type == "adapter").ports] | add) == 24 and all(.groups[]; (.cc or .rate_limiters) | not)' \
+  probe.json >/dev/null || fail "probe found $(cat probe.json)"
+lanes=$(sim smpquery portinfo 3 1 | field OperVLs)
+ibshare check policy.yaml --topology tree.topo --partitions partitions.conf --probe probe.json --json |
+  jq -e ".assumed.lanes == ${lanes#VL0-} + 1 and .sources.lanes == \"probe.json\"" >/dev/null || fail "not $lanes"
+
 echo "ibtracert follows the chosen routes"
 while read -r source destination chosen; do
   followed=$(sim ibtracert "$source" "$destination" | sed -n 's/^\[\([0-9]*\)\] -> .*/\1/p' | paste -sd,)
@@ -81,10 +90,11 @@ done < <(jq -r '.routes[] | "\(.source[4:7] | tonumber) \(.destination[4:7] | to
 echo "Each kind of dump gives the same score"
 sim dump_fts >fts.txt
 figures='[.links_used, .links_total, .max_link_load, .mean_path_links]'
-for flag in -f -g -p; do
-  sim ibnetdiscover $flag >discovered.topo
+for dump in 'ibnetdiscover -'{f,g,p} iblinkinfo 'iblinkinfo -l' 'cat opensm-subnet.lst'; do
+  # shellcheck disable=SC2086
+  sim $dump >discovered.topo
   for tables in fts.txt opensm-lfts.dump opensm.fdbs; do
     ibshare routes --topology discovered.topo --pairs job.pairs --routes $tables --json | jq "$figures" |
-      cmp - <(jq "$figures" routes.json) || fail "ibnetdiscover $flag with $tables scores differently"
+      cmp - <(jq "$figures" routes.json) || fail "$dump with $tables scores differently"
   done
 done

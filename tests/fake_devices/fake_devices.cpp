@@ -90,8 +90,13 @@ std::uint16_t FakeDevices::answer_subnet(PortId at, const SeenMad& mad, Span dat
   if (mad.attribute == Attribute::switch_info) data[11] = node_of(at).optimised_sl2vl ? 1 : 0;
   if (mad.attribute == Attribute::node_info) store(data, 37, 3, node_of(at).nvidia ? 0x2c9 : 0x1175);
   if (mad.attribute == Attribute::adaptive_routing_info) data[3] = node_of(at).adaptive ? 1 : 0;
-  if (mad.attribute == Attribute::vendor_capabilities && mad.modifier == 4)
+  if (mad.attribute == Attribute::vendor_capabilities && mad.modifier == 4) {
     data[0] = node_of(at).limiters ? 1 : 0;
+    data[3] = node_of(at).adaptive ? 2 : 0;
+  }
+  if (mad.attribute == Attribute::vendor_capabilities && mad.modifier == 1) {
+    for (std::size_t part = 0; part < 3; ++part) store(data, 36 + 4 * part, 4, node_of(at).firmware[part]);
+  }
   if (mad.attribute == Attribute::rate_limits) return answer_limits(at, mad, data);
   if (mad.attribute != Attribute::port_info) return 0;
   const PortId port = fabric.node_of(at).is_switch() ? fabric.port(fabric[at].node, mad.modifier) : at;

@@ -47,6 +47,7 @@ struct FakeNode {
   bool keeps_sets = true;
   Offer by_sl = Offer::yes;
   Offer cc = Offer::yes;
+  std::array<std::uint32_t, 3> firmware{};
   bool limiters = false;
   Offer limit_sets = Offer::yes;
   bool keeps_limit_sets = true;  // else it only echoes them

@@ -34,7 +34,7 @@ class Members : public ::testing::Test {
   testing::FabricBuilder builder;
   std::vector<PortId> port;
   Partitions partitions;
-  NodeNames names;
+  OtherNames names;
 };
 
 TEST_F(Members, MatchByHostListGlobAndAdapter) {
@@ -54,7 +54,7 @@ TEST_F(Members, MatchByGuidAndPartitionButNeverAnAggregationNode) {
 }
 
 TEST_F(Members, TrustTheNodeNameMapOverTheHostsOwnWord) {
-  names[builder.fabric.node_of(port[3]).guid] = "guest7";
+  names.nodes[builder.fabric.node_of(port[3]).guid] = "guest7";
   EXPECT_THAT(ports_of("guest7 mlx5_0"), ElementsAre(port[3]));
   EXPECT_THAT(ports_of("gpu010"), ElementsAre());
 }

@@ -24,6 +24,30 @@ TEST_F(Service, TheStoredGenerationWinsAtStartUnlessTheFileHasChanged) {
   EXPECT_THAT(rig.intent().generation.policy.text, HasSubstr("edited"));
 }
 
+TEST_F(Service, AVirtualFunctionIsAMemberWhereverTheManagersFileHasIt) {
+  config.virtual_ports_file = scratch / "virtual.dump";
+  write_policy("tenants: {vm: {members: ['0xfa01', r01]}}");
+  Rig rig(config);
+  rig.connect();
+  const auto ports = [&] { return rig.intent().deployment->members.ports[TenantId{1}]; };
+  const auto dump = [&](const char* host, const char* end) {
+    ASSERT_TRUE(formats::write_file_atomically(
+        config.virtual_ports_file, "START_VPORTS\nPortGUID, VPortGUID\n" +
+                                       to_string(rig.subnet.fabric[rig.port(host)].guid) + ", 0xfa01\n" +
+                                       end));
+    rig.pass(6s);
+  };
+  EXPECT_THAT(rig.findings(), Contains("virtual-ports"));
+  for (const char* host : {"l01", "l02"}) {
+    dump(host, "END_VPORTS\n");
+    EXPECT_THAT(ports(), ::testing::UnorderedElementsAre(rig.port(host), rig.port("r01")));
+    EXPECT_THAT(rig.findings(), Not(Contains("virtual-ports")));
+    EXPECT_EQ(rig.state(), "in-sync");
+  }
+  dump("l03", "");
+  EXPECT_THAT(ports(), Contains(rig.port("l02"))) << "a file that is being written changes nothing";
+}
+
 TEST_F(Service, ABadFileAtStartLeavesTheStoredGenerationInForce) {
   Rig(config).connect();
   for (const std::string& text : {std::string("tenants: ["), overbooked}) {
