@@ -54,6 +54,11 @@ version: 1
 #remote_manager: false
 # Without the plugin: how often to walk the whole subnet, even if no change was seen.
 #rediscover: 10min
+# Without the plugin: the manager's qos-policy.conf, in which ibshared keeps a block that gives path records
+# their tenants' SLs. There is none by default. The manager reads it at each heavy sweep; see storage.md.
+#qos_policy_file: /var/lib/ibshare/qos-policy.conf
+# Without the plugin: the manager's partitions, whose SLs are left alone. By default this one, if it exists.
+#partitions_file: /etc/opensm/partitions.conf
 
 # Who may query, besides root and ibshared's own user, who may also make changes. "*" is everyone.
 #query_group: ibshare

@@ -6,7 +6,7 @@
 # Check an edit with `ibshare apply FILE --dry-run`. Then `systemctl reload ibshared` puts this file in force.
 version: 1
 
-# SLs that no tenant is given, such as those that select adaptive routing.
+# SLs that no tenant is given. Each keeps the lane and weight that the subnet manager gave it.
 #reserved_sls: [8]
 
 tenants:
@@ -26,7 +26,14 @@ tenants:
 
   #storage:
   #  members: ["store* mlx5_0"]
+  #  # The clients, which stay in their own tenants. Traffic between them and the servers is storage's, both
+  #  # ways, and path records give it storage's SL. Connections that are already open keep their old one.
+  #  serves: ["tenant:training", "tenant:default"]
+  #  min: 20%
+
+  #guests:
+  #  members: ["guest[01-16]"]
   #  # Guaranteed to each member port.
-  #  min_per_port: 5 Gb/s
-  #  # The most that each member port may send. It needs congestion control.
-  #  max_per_port: 80 Gb/s
+  #  min_per_port: 1 Gb/s
+  #  # The most that each member port may send. It needs congestion control or rate limiters.
+  #  max_per_port: 20 Gb/s

@@ -44,8 +44,11 @@ wire::Snapshot read_snapshot(osm_opensm* osm) {
       builder.add_member(pkey, {Guid{node}, number});
     });
   };
+  const auto site_sl = [](void* context, std::uint8_t sl) {
+    Building::step(context, [&](SnapshotBuilder& builder) { builder.add_site_sl(sl); });
+  };
   Building visit;
-  visit.run(osm, {.node = add, .port = add, .member = member}, true);
+  visit.run(osm, {.node = add, .port = add, .member = member, .site_sl = site_sl}, true);
   return visit.target.finish();
 }
 
@@ -172,9 +175,14 @@ bool ibshare_find_lanes(std::uint64_t node_guid, std::uint8_t number, ibshare_la
   lanes->confirmed = tables->confirmed;
   copy_table(found->low, lanes->low);
   copy_table(found->high, lanes->high);
-  for (std::size_t sl = 0; sl < sl_count; ++sl) lanes->sl2vl[sl] = raw(found->sl2vl[sl]);
-  std::ranges::fill(lanes->by_input, ibshare_by_sl);
-  for (const InputLane own : found->by_input) lanes->by_input[own.input] = raw(own.vl);
+  const auto copy_map = [&](const Sl2Vl& map, unsigned input) {
+    for (std::size_t sl = 0; sl < sl_count; sl += 2)
+      lanes->sl2vl[input][sl / 2] = raw(map[sl]) << 4 | raw(map[sl + 1]);
+  };
+  copy_map(found->sl2vl, 0);
+  for (unsigned input = 1; input < ibshare_inputs; ++input)
+    std::ranges::copy(lanes->sl2vl[0], lanes->sl2vl[input]);
+  for (const InputLane own : found->by_input) copy_map(found->map_from(own.input), own.input);
   return true;
 }
 
@@ -185,4 +193,10 @@ void ibshare_note_rewrite(std::uint64_t node_guid, std::uint8_t number) {
   auto& names = instance->rewritten;
   if (names.size() >= max_names || (!names.empty() && names.back() == name)) return;
   guarded(instance->osm, [&] { names.push_back(name); });
+}
+
+std::uint8_t ibshare_path_sl(std::uint64_t source_guid, std::uint64_t destination_guid,
+                             std::uint8_t otherwise) {
+  const auto tables = instance->tables.current();
+  return raw(tables->paths.between(Guid{source_guid}, Guid{destination_guid}).value_or(Sl{otherwise}));
 }

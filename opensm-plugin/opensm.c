@@ -4,6 +4,7 @@
 #include <opensm/osm_config.h>
 #include <opensm/osm_opensm.h>
 #include <opensm/osm_partition.h>
+#include <opensm/osm_qos_policy.h>
 #include <opensm/osm_remote_sm.h>
 #include <opensm/osm_version.h>
 // clang-format on
@@ -82,6 +83,22 @@ static void visit_members(const osm_subn_t* subnet, const osm_prtn_t* partition,
   }
 }
 
+static void visit_site_sls(const osm_subn_t* subnet, const struct ibshare_visitor* visitor) {
+  visitor->site_sl(visitor->context, subnet->opt.sm_sl);
+  FOR_EACH(osm_prtn_t, partition, &subnet->prtn_pkey_tbl) visitor->site_sl(visitor->context, partition->sl);
+  const osm_qos_policy_t* policy = subnet->p_qos_policy;
+  if (!policy) return;
+  if (policy->p_default_qos_level) visitor->site_sl(visitor->context, policy->p_default_qos_level->sl);
+  const cl_list_t* rules = &policy->qos_match_rules;
+  for (cl_list_iterator_t i = cl_list_head(rules); i != cl_list_end(rules); i = cl_list_next(i)) {
+    const osm_qos_level_t* level = ((const osm_qos_match_rule_t*)cl_list_obj(i))->p_qos_level;
+    // The levels that 'ibshare export' writes for tenants are not the site's.
+    static const char ours[] = "ibshare_tenant";
+    if (level && level->name && strncmp(level->name, ours, sizeof ours - 1) != 0)
+      visitor->site_sl(visitor->context, level->sl);
+  }
+}
+
 static void visit_locked(const osm_subn_t* subnet, const struct ibshare_visitor* visitor) {
   if (visitor->node) FOR_EACH(osm_node_t, node, &subnet->node_guid_tbl) visit_node(node, visitor);
   if (visitor->port) {
@@ -97,6 +114,7 @@ static void visit_locked(const osm_subn_t* subnet, const struct ibshare_visitor*
       visit_members(subnet, partition, &partition->part_guid_tbl, visitor);
     }
   }
+  if (visitor->site_sl) visit_site_sls(subnet, visitor);
   if (visitor->other_manager) {
     FOR_EACH(osm_remote_sm_t, manager, &subnet->sm_guid_tbl) {
       if (manager->smi.guid != subnet->sm_port_guid) {
@@ -137,12 +155,14 @@ static void update_vlarb(void* context, osm_physp_t* port, uint8_t port_number, 
 static void update_sl2vl(void* context, osm_physp_t* port, uint8_t in_port, uint8_t out_port,
                          ib_slvl_table_t* table);
 
+static uint8_t path_sl(void* context, uint8_t hint, ib_net16_t source, ib_net16_t destination);
+
 static bool owns_lanes(const osm_routing_engine_t* engine) {
   if (engine->update_vlarb && engine->update_vlarb != update_vlarb) return true;
   if (engine->update_sl2vl && engine->update_sl2vl != update_sl2vl) return true;
   // On one lane, nue's routes are free of credit loops whichever lane that is.
   if (engine->type == OSM_ROUTING_ENGINE_TYPE_NUE) return host->subn.opt.nue_max_num_vls != 1;
-  return engine->path_sl != NULL;
+  return engine->path_sl && engine->path_sl != path_sl;
 }
 
 // OpenSM never writes the second block of a table with all 64 entries.
@@ -205,25 +225,65 @@ static void update_sl2vl(void* context, osm_physp_t* port, uint8_t in_port, uint
   static const osm_physp_t* last_port;
   static bool found;
   static struct ibshare_lanes lanes;
-  static ib_slvl_table_t wanted;
   if (in_port == 0 || port != last_port) {
     last_port = port;
     found = find_lanes(port, &lanes);
-    for (unsigned sl = 0; found && sl < ibshare_sl_count; ++sl)
-      ib_slvl_table_set(&wanted, sl, lanes.sl2vl[sl]);
   }
   if (!found) return;
-  *table = wanted;
-  // A byte holds two SLs.
-  if (lanes.by_input[in_port] != ibshare_by_sl) memset(table, lanes.by_input[in_port] * 0x11, sizeof *table);
+  memcpy(table, lanes.sl2vl[in_port], sizeof *table);
   ib_slvl_table_t* cached = osm_physp_get_slvl_tbl(port, in_port);
   if (cached) settle(port, lanes.confirmed, cached, table, sizeof *table);
+}
+
+// Path records. These run on the dispatcher's threads, the hook under OpenSM's shared lock.
+
+static cl_pfn_msgrcv_cb_t answer_path_query;  // OpenSM's own
+static _Thread_local bool sl_is_open;         // this thread answers a query that names no SL
+
+// The hook cannot see who calls it. OpenSM refuses a query that names an SL if the hook gives another, and
+// also asks it for each port's SL to the manager.
+static void on_path_query(void* context, void* query) {
+  sl_is_open = (osm_madw_get_sa_mad_ptr(query)->comp_mask & IB_PR_COMPMASK_SL) == 0;
+  answer_path_query(context, query);
+  sl_is_open = false;
+}
+
+// What a path gets for which the site has no rule or partition of its own.
+static uint8_t default_sl(const osm_subn_t* subnet) {
+  const osm_qos_policy_t* policy = subnet->p_qos_policy;
+  if (policy && policy->p_default_qos_level) return policy->p_default_qos_level->sl;
+  const cl_map_item_t* item = cl_qmap_get(&subnet->prtn_pkey_tbl, cl_hton16(IB_DEFAULT_PARTIAL_PKEY));
+  return item == cl_qmap_end(&subnet->prtn_pkey_tbl) ? OSM_DEFAULT_SL : ((const osm_prtn_t*)item)->sl;
+}
+
+static uint64_t port_guid_at(const osm_subn_t* subnet, ib_net16_t lid) {
+  if (cl_ntoh16(lid) >= cl_ptr_vector_get_size(&subnet->port_lid_tbl)) return 0;
+  const osm_port_t* port = cl_ptr_vector_get(&subnet->port_lid_tbl, cl_ntoh16(lid));
+  return port ? cl_ntoh64(port->guid) : 0;
+}
+
+static uint8_t path_sl(void* context, uint8_t hint, ib_net16_t source, ib_net16_t destination) {
+  (void)context;
+  const osm_subn_t* subnet = &host->subn;
+  if (!sl_is_open || !subnet->opt.qos || hint != default_sl(subnet)) return hint;
+  const uint64_t to = port_guid_at(subnet, destination);
+  return to == cl_ntoh64(subnet->sm_port_guid) ? hint
+                                               : ibshare_path_sl(port_guid_at(subnet, source), to, hint);
+}
+
+// OpenSM unregisters the handler, and waits for its threads, before it deletes plugins.
+static void hook_path_queries(void) {
+  cl_disp_reg_info_t* handler = (cl_disp_reg_info_t*)host->sa.pr_disp_h;
+  if (!handler || handler->pfn_rcv_callback == on_path_query) return;
+  answer_path_query = handler->pfn_rcv_callback;
+  __atomic_store_n(&handler->pfn_rcv_callback, on_path_query, __ATOMIC_RELEASE);
 }
 
 // Any update_sl2vl turns use_optimized_slvl off, so ours is there only while there are tables to give.
 static void hook(osm_routing_engine_t* engine, bool has_tables) {
   if (!engine || owns_lanes(engine)) return;
   engine->update_vlarb = update_vlarb;
+  if (engine->path_sl != path_sl) __atomic_store_n(&engine->path_sl, path_sl, __ATOMIC_RELEASE);
   engine->update_sl2vl = has_tables ? update_sl2vl : NULL;
 }
 
@@ -258,6 +318,7 @@ static void plugin_report(void* data, osm_epi_event_id_t event, void* detail) {
   if (event == OSM_EVENT_ID_HEAVY_SWEEP_START || event == OSM_EVENT_ID_HEAVY_SWEEP_DONE) {
     ibshare_sweep_begins();
     hook_engines();
+    hook_path_queries();
   } else if (event == OSM_EVENT_ID_SUBNET_UP || rerouted) {
     const osm_routing_engine_t* engine = host->routing_engine_used;
     ibshare_subnet_ready(engine && engine->name ? engine->name : "none", engine && owns_lanes(engine));

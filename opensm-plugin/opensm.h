@@ -45,6 +45,7 @@ struct ibshare_visitor {
   void (*port)(void* context, const struct ibshare_port* port);
   void (*member)(void* context, uint16_t pkey, uint64_t node_guid, uint8_t number);
   void (*other_manager)(void* context, uint64_t port_guid);
+  void (*site_sl)(void* context, uint8_t sl);  // one that OpenSM uses or gives out
 };
 
 struct ibshare_manager {
@@ -56,7 +57,7 @@ struct ibshare_manager {
   bool congestion_control;
 };
 
-enum { ibshare_vlarb_entries = 64, ibshare_sl_count = 16, ibshare_inputs = 256, ibshare_by_sl = 0xff };
+enum { ibshare_vlarb_entries = 64, ibshare_sl_count = 16, ibshare_inputs = 256 };
 
 struct ibshare_vlarb {
   unsigned length;
@@ -68,8 +69,7 @@ struct ibshare_lanes {
   bool confirmed;
   struct ibshare_vlarb low;
   struct ibshare_vlarb high;
-  uint8_t sl2vl[ibshare_sl_count];
-  uint8_t by_input[ibshare_inputs];  // the lane of all that comes in there, or ibshare_by_sl
+  uint8_t sl2vl[ibshare_inputs][ibshare_sl_count / 2];  // by input port, as on the wire
 };
 
 // In opensm.c, for any thread. Without `wait`, a visit gives up and returns false if OpenSM holds its lock.
@@ -86,6 +86,8 @@ bool ibshare_has_tables(void);
 // Answers from one set of tables, until the next call of ibshare_sweep_begins or ibshare_subnet_ready.
 bool ibshare_find_lanes(uint64_t node_guid, uint8_t number, struct ibshare_lanes* lanes);
 void ibshare_note_rewrite(uint64_t node_guid, uint8_t number);
+// For the threads that answer path queries.
+uint8_t ibshare_path_sl(uint64_t source_guid, uint64_t destination_guid, uint8_t otherwise);
 
 #ifdef __cplusplus
 }

@@ -12,6 +12,7 @@ class SnapshotBuilder {
  public:
   void add(const ibshare_node& node);
   void add(const ibshare_port& port);
+  void add_site_sl(std::uint8_t sl) { snapshot_.site_sls.set(sl % sl_count); }
   void add_member(std::uint16_t pkey, PortKey name);
   wire::Snapshot finish();
 

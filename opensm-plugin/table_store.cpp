@@ -25,16 +25,17 @@ Result<> TableStore::load() {
 
 Result<> TableStore::replace(wire::Tables tables) {
   const auto previous = current();
-  stored_ = stored_ && previous->lanes == tables.lanes && previous->ports == tables.ports;
+  stored_ = stored_ && previous->lanes == tables.lanes && previous->ports == tables.ports &&
+            previous->paths == tables.paths;
   publish(std::move(tables));
   if (stored_) return {};
 
   const auto now = current();
   Result<> written;
-  if (!now->ports.empty()) written = formats::write_file_atomically(file_, wire::encode(*now));
+  if (!now->empty()) written = formats::write_file_atomically(file_, wire::encode(*now));
   // An old copy would put an old policy back, which is worse than none.
   std::error_code error;
-  if (now->ports.empty() || !written) std::filesystem::remove(file_, error);
+  if (now->empty() || !written) std::filesystem::remove(file_, error);
   if (error && written) return fail({file_}, "cannot remove: " + error.message(), "remove it by hand");
   stored_ = written.has_value();
   return written;

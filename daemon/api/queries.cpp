@@ -39,6 +39,7 @@ Json findings_json(const Findings& findings) {
 
 Json warnings_json(const Deployment& deployment) {
   Json list = warnings_json(deployment.members.warnings);
+  for (const Error& surprise : plan::surprises(deployment)) list.push_back(surprise.text());
   for (const TenantId id : deployment.policy.tenants.ids()) {
     if (plan::guarantee_held(deployment, id) == false)
       list.push_back(deployment.policy.tenants[id].name + ": " + deployment.plan.tenants[id].notes.front());
@@ -63,8 +64,9 @@ Result<Json> env_query(const Query& query) {
                   "see 'ibshare status'");
   }
   Json variables{{"IBSHARE_TENANT", name}};
-  for (const char* variable : {"IBSHARE_SL", "NCCL_IB_SL", "NVSHMEM_IB_SL", "UCX_IB_SL",
-                               "OMPI_MCA_btl_openib_ib_service_level", "MV2_DEFAULT_SERVICE_LEVEL"}) {
+  for (const char* variable :
+       {"IBSHARE_SL", "NCCL_IB_SL", "NVSHMEM_IB_SL", "UCX_IB_SL", "OMPI_MCA_btl_openib_ib_service_level",
+        "MV2_DEFAULT_SERVICE_LEVEL", "MVP_DEFAULT_SERVICE_LEVEL", "UCC_TL_MLX5_QP_SL", "PSM3_NIC_SL"}) {
     variables[variable] = std::to_string(raw(sls.at(name)));
   }
   return Json{{"tenant", name}, {"sl", sls.at(name)}, {"environment", std::move(variables)}};

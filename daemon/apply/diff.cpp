@@ -137,7 +137,7 @@ LaneState state_of(const LaneTables& tables) {
   LaneState state{tables.low, tables.high, {tables.sl2vl}};
   for (const InputLane own : tables.by_input) {
     state.maps.resize(std::max<std::size_t>(state.maps.size(), own.input + 1U), tables.sl2vl);
-    state.maps[own.input].fill(own.vl);
+    own.apply_to(state.maps[own.input]);
   }
   return state;
 }

@@ -57,6 +57,11 @@ Reply ask(const std::string& command, Json fields) {
                 error.at("code") == 1 ? Exit::no : Exit::bad_input);
 }
 
+Json ask_if_running(const std::string& command) {
+  if (!wire::connect_to(wire::run_dir() / wire::control_socket_name)) return nullptr;
+  return ask(command, nullptr).value_or(nullptr);
+}
+
 Exit ask_and_print(const Arguments& arguments, const std::string& command, Json fields,
                    const std::function<void(const Json&)>& print) {
   const Reply reply = ask(command, std::move(fields));

@@ -13,6 +13,9 @@ using Reply = tl::expected<Json, Exit>;
 // One request on the control socket. `fields` is an object, or null.
 Reply ask(const std::string& command, Json fields);
 
+// The same, but null and silent if no daemon answers.
+Json ask_if_running(const std::string& command);
+
 // The whole of a simple query: asks, then prints the result as JSON or through `print`.
 Exit ask_and_print(const Arguments& arguments, const std::string& command, Json fields,
                    const std::function<void(const Json&)>& print);

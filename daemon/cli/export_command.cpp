@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "cli/client.hpp"
 #include "cli/offline_ports.hpp"
 #include "cli/plan_summary.hpp"
 #include "formats/port_tables.hpp"
@@ -30,6 +31,10 @@ plan::LinkPlan fabric_wide_link(const OfflinePlan& offline) {
     }
   }
   for (const auto& [tenant, floor] : floors) link.crossings.push_back({tenant, floor * link.capacity});
+  SiteTables site = offline.subnet.survey.site_tables;
+  const auto site_lanes =
+      plan::site_lanes(site[{true, link.port.lanes}], offline.plan.kept_sls, offline.policy.reserved_sls);
+  link.site_lanes = &site_lanes;
   ByTenant<Sl> sls;
   for (const plan::TenantPlan& tenant : offline.plan.tenants) sls.push_back(tenant.sl);
   plan::LinkPlan planned = plan::plan_link(link, offline.policy, sls, sends);
@@ -54,29 +59,27 @@ plan::LinkPlan fabric_wide_link(const OfflinePlan& offline) {
   return planned;
 }
 
-std::vector<formats::QosGroup> qos_groups(const Deployment& offline) {
-  std::vector<formats::QosGroup> groups;
-  for (const TenantId id : offline.policy.tenants.ids()) {
-    if (id == policy::default_tenant || offline.members.ports[id].empty()) continue;
-    formats::QosGroup& group =
-        groups.emplace_back(formats::QosGroup{offline.policy.tenants[id].name, offline.plan.tenants[id].sl});
-    for (const PortId port : offline.members.ports[id])
-      group.ports.push_back(offline.subnet.fabric[port].guid);
-    for (const policy::Member& member : offline.policy.tenants[id].members) {
-      const auto selector = policy::parse_selector(member.text);
-      if (const auto* partition = std::get_if<policy::PartitionSelector>(&selector.value()))
-        group.pkeys.push_back(partition->pkey);
-    }
+void warn_of_unseen_rules(const OfflinePlan& offline) {
+  const formats::OpensmOption* named = offline.options.find("qos_policy_file");
+  // OpenSM's sample options name this one, and few sites have it.
+  if (named == nullptr || !offline.rules.file.empty() || named->value == "/etc/opensm/qos-policy.conf")
+    return;
+  warn({named->where, formats::quote(named->value) + " is not here, so any rules in it will stop applying",
+        "put it beside these options, or copy its rules above IBShare's block in the new file"});
+}
+
+// Open connections keep their SLs, so a running daemon's must not be given out anew.
+plan::SlAssignment running_sls() {
+  plan::SlAssignment sls;
+  const Json status = ask_if_running("status");
+  for (const Json& tenant : status.is_object() ? status.at("tenants") : Json::array()) {
+    if (tenant.at("sl").is_number()) sls[tenant.at("name")] = tenant.at("sl").get<Sl>();
   }
-  // The first rule that matches wins, and a nested tenant's ports are also its parent's.
-  std::ranges::stable_sort(groups, std::greater(), [](const formats::QosGroup& group) {
-    return std::ranges::count(group.name, '/');
-  });
-  return groups;
+  return sls;
 }
 
 // As under CC, an SL has the tightest cap of the port's tenants on it, and one that is no tenant's the
-// tightest of all.
+// tightest of all. That of a tenant that only serves the port has none.
 std::map<Guid, RateLimits> even_limits(const Deployment& offline) {
   std::map<Guid, RateLimits> ports;
   for (const PortId port : offline.hosts->ports()) {
@@ -88,6 +91,8 @@ std::map<Guid, RateLimits> even_limits(const Deployment& offline) {
       on_sl = std::min(on_sl, cap);
       tightest = std::min(tightest, cap);
     }
+    for (const TenantId id : offline.members.services[port])
+      caps.try_emplace(offline.plan.tenants[id].sl, plan::unlimited);
     for (std::uint8_t sl = 0; sl < sl_count; ++sl) {
       const double mbps = 1000 * (caps.contains(Sl{sl}) ? caps[Sl{sl}] : tightest) + 1e-6;
       // Rounded down, but never to 0, which is unlimited.
@@ -99,20 +104,23 @@ std::map<Guid, RateLimits> even_limits(const Deployment& offline) {
 }
 
 // The options, set within the operator's own opensm.conf if that is given.
-Result<std::string> exported_options(const Arguments& arguments, const LaneTables& tables,
-                                     const std::filesystem::path& policy_file,
+Result<std::string> exported_options(const Arguments& arguments, const formats::OpensmOptions& existing,
+                                     const LaneTables& tables, const std::filesystem::path& policy_file,
                                      const std::optional<std::string>& limits_file) {
-  formats::OptionValues values{{"qos", "TRUE"},
-                               {"qos_policy_file", policy_file.string()},
-                               {"qos_high_limit", "0"},
-                               {"qos_vlarb_high", "0:0"},
-                               {"qos_vlarb_low", formats::format_vlarb(tables.low)},
-                               {"qos_sl2vl", formats::format_sl2vl(tables.sl2vl)}};
+  const auto site = formats::port_from_options(existing, "swe", "");
+  formats::OptionValues values{
+      {"qos", "TRUE"},
+      {"qos_policy_file", policy_file.string()},
+      {"qos_high_limit", std::to_string(tables.high.empty() || !site ? 0 : *site->high_limit)},
+      {"qos_vlarb_high", tables.high.empty() ? "0:0" : formats::format_vlarb(tables.high)},
+      {"qos_vlarb_low", formats::format_vlarb(tables.low)},
+      {"qos_sl2vl", formats::format_sl2vl(tables.sl2vl)}};
+  std::string text = "# Written by 'ibshare export'.\n";
+  if (arguments.has("--opensm-conf")) {
+    IBSHARE_TRY(given, formats::read_text_file(arguments.text("--opensm-conf"), formats::max_options_bytes));
+    text = std::move(given);
+  }
   if (limits_file) values.emplace_back("enhanced_qos_policy_file", *limits_file);
-  if (!arguments.has("--opensm-conf"))
-    return formats::with_options("# Written by 'ibshare export'.\n", values);
-  IBSHARE_TRY(text, formats::read_text_file(arguments.text("--opensm-conf"), formats::max_options_bytes));
-  IBSHARE_TRY(existing, formats::parse_opensm_options(text, arguments.text("--opensm-conf")));
   // Those for a type of port would override ours.
   for (const char* type : {"ca", "swe", "rtr", "sw2sw"}) {
     for (const std::string_view name : {"high_limit", "vlarb_high", "vlarb_low", "sl2vl"}) {
@@ -125,29 +133,32 @@ Result<std::string> exported_options(const Arguments& arguments, const LaneTable
 }
 
 Result<Exit> run_export(const Arguments& arguments) {
-  IBSHARE_TRY(offline, plan_offline(arguments.text("--policy"), arguments));
+  const auto directory = std::filesystem::absolute(arguments.text("--output")).lexically_normal();
+  const auto policy_file = directory / "qos-policy.conf";
+  const plan::SlAssignment running = running_sls();
+  IBSHARE_TRY(offline, plan_offline(arguments.text("--policy"), arguments, running, policy_file));
   if (const auto objection = engine_objection(offline.options, true)) return complain(*objection, Exit::no);
   if (const auto objection = engine_objection(offline.options, false)) warn(*objection);
+  warn_of_unseen_rules(offline);
   const Result<> admitted = plan::admit(offline);
   if (!admitted) return complain(admitted.error(), Exit::no);
   const plan::LinkPlan link = fabric_wide_link(offline);
   const LaneTables tables = link.tables ? *link.tables : LaneTables{.low = {{Vl{0}, 64}}};
 
-  const auto directory = std::filesystem::absolute(arguments.text("--output")).lexically_normal();
-  const auto policy_file = directory / "qos-policy.conf";
   // Without the operator's options to build on, the name must not be that of a file they may have there.
   const auto options_file = directory / (arguments.has("--opensm-conf") ? "opensm.conf" : "opensm-qos.conf");
   if (directory.string().find_first_of("#\n") != std::string::npos)
     return fail({"--output"}, "OpenSM cannot read a path that holds '#'", "choose another");
   std::optional<std::string> limits_file;
   if (arguments.has("--rate-limiters")) limits_file = directory / "enhanced-qos.conf";
-  IBSHARE_TRY(options, exported_options(arguments, tables, policy_file, limits_file));
+  IBSHARE_TRY(options, exported_options(arguments, offline.options, tables, policy_file, limits_file));
   std::error_code failure;
   std::filesystem::create_directories(directory, failure);
   if (failure)
     return fail({directory.string()}, "cannot make this directory: " + failure.message(),
                 "check the path and its permissions");
-  IBSHARE_CHECK(formats::write_file_atomically(policy_file, formats::format_qos_policy(qos_groups(offline))));
+  IBSHARE_CHECK(formats::write_file_atomically(
+      policy_file, formats::format_qos_policy(offline.rules, plan::path_rules(offline))));
   if (limits_file)
     IBSHARE_CHECK(
         formats::write_file_atomically(*limits_file, formats::format_enhanced_qos(even_limits(offline))));
@@ -158,6 +169,7 @@ Result<Exit> run_export(const Arguments& arguments) {
             {"enhanced_qos_file", or_null(limits_file)},
             {"sources", sources_json(offline.basis)},
             {"warnings", warnings_given()},
+            {"sls_from_daemon", !running.empty()},
             {"tenants", Json::array()}};
   Table table({"TENANT", ">SL", ">LANE", ">ASKED", ">GETS", ""});
   for (const plan::Claim& claim : link.claims) {
@@ -178,9 +190,14 @@ Result<Exit> run_export(const Arguments& arguments) {
   print_result(
       arguments, json,
       fmt::format(
-          "Ports:   {}\n\n{}\nShares are of a link on which every tenant is busy. Wrote\n  {}\n  {}\n{}",
-          basis_text(offline.basis), table.text(), printable(options_file.string()),
-          printable(policy_file.string()), limits_file ? "  " + printable(*limits_file) + "\n" : ""));
+          "Ports:   {}\n\n{}\n{}{}Shares are of a link on which every tenant is busy. Wrote\n  {}\n  {}\n{}",
+          basis_text(offline.basis), table.text(),
+          running.empty() ? "" : "The SLs are those of the running ibshared.\n",
+          offline.rules.text.empty()
+              ? ""
+              : "The rules of " + printable(offline.rules.file) + " are carried over, and come first.\n",
+          printable(options_file.string()), printable(policy_file.string()),
+          limits_file ? "  " + printable(*limits_file) + "\n" : ""));
   return Exit::fine;
 }
 

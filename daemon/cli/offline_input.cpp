@@ -11,7 +11,9 @@
 #include "formats/partitions_file.hpp"
 #include "formats/text.hpp"
 #include "formats/topology_file.hpp"
+#include "formats/values.hpp"
 #include "policy/reader.hpp"
+#include "tables/arbiter_fit.hpp"
 
 namespace ibshare::cli {
 namespace {
@@ -86,6 +88,44 @@ Result<> load_partitions(OfflineSubnet& subnet, const Arguments& arguments) {
   std::ranges::for_each(read.warnings, warn);
   subnet.partitions = std::move(read.ports);
   subnet.partition_names = std::move(read.names);
+  formats::add_partition_sls(formats::to_text(bytes, file).value_or(""), subnet.rules);
+  return {};
+}
+
+// The SLs that the site uses, and the lanes that OpenSM's options give them.
+Result<> load_site(OfflineSubnet& subnet, const Arguments& arguments, const std::string& other_rules) {
+  if (const auto file =
+          file_for("--partitions", arguments, subnet.options, "partition_config_file", "partitions.conf");
+      !file.empty() && subnet.partitions_file.empty()) {
+    IBSHARE_TRY(text, formats::read_text_file(file, formats::max_qos_policy_bytes));
+    formats::add_partition_sls(text, subnet.rules);
+  }
+  for (const std::string& file :
+       {file_for("", arguments, subnet.options, "qos_policy_file", "qos-policy.conf"), other_rules}) {
+    if (std::error_code ignored; !subnet.rules.text.empty() || !std::filesystem::exists(file, ignored))
+      continue;
+    IBSHARE_TRY(rules, formats::parse_file(formats::parse_site_rules, file, formats::max_qos_policy_bytes));
+    rules.sls |= subnet.rules.sls;
+    rules.partitions = std::move(subnet.rules.partitions);
+    subnet.rules = std::move(rules);
+  }
+  subnet.site_sls = subnet.rules.sls;
+  if (const formats::OpensmOption* own = subnet.options.find("sm_sl"))
+    subnet.site_sls.set(formats::parse_c_number(own->value).value_or(0) % sl_count);
+
+  for (const PortId port : subnet.fabric.ports().ids()) {
+    const PortCapabilities& offer = subnet.offer(port);
+    const bool on_switch = subnet.fabric.node_of(port).is_switch();
+    if (subnet.survey.site_tables.contains({on_switch, offer.lanes})) continue;
+    // Tables that OpenSM would not take give no SL a lane.
+    LaneTables& site = subnet.survey.site_tables[{on_switch, offer.lanes}];
+    auto typed = formats::port_from_options(subnet.options, on_switch ? "swe" : "ca", "");
+    if (!typed) continue;
+    typed->lanes = offer.lanes;
+    typed->low_entries = typed->high_entries = std::max<int>(offer.low_entries, 8);
+    const tables::FittedPort fitted = tables::fit_to_port(*typed, {});
+    site = {fitted.setup.low, fitted.setup.high, *fitted.sl2vl};
+  }
   return {};
 }
 
@@ -181,11 +221,13 @@ Result<PortId> find_host(const policy::HostIndex& index, const Fabric& fabric, s
   return match.ports.front();
 }
 
-Result<OfflinePlan> plan_offline(const std::string& policy_file, const Arguments& arguments) {
+Result<OfflinePlan> plan_offline(const std::string& policy_file, const Arguments& arguments,
+                                 const plan::SlAssignment& sls, const std::string& other_rules) {
   IBSHARE_TRY(policy, while_saying("Reading the policy", [&] { return policy::read_policy(policy_file); }));
   IBSHARE_TRY(loaded, load_subnet(arguments, names_a_partition(policy)));
   const auto subnet = std::make_shared<OfflineSubnet>(std::move(loaded));
   IBSHARE_TRY(basis, survey_from_files(*subnet, arguments));
+  IBSHARE_CHECK(load_site(*subnet, arguments, other_rules));
   if (!subnet->partitions_file.empty())
     basis.facts.push_back(
         {"partitions", counted(subnet->partitions.size(), "partition"), subnet->partitions_file});
@@ -193,9 +235,10 @@ Result<OfflinePlan> plan_offline(const std::string& policy_file, const Arguments
   Activity activity("Computing routes");
   if (!arguments.has("--routes")) subnet->routes = balanced_shortest_paths(subnet->fabric);
   activity.say("Planning");
-  IBSHARE_TRY(planned, plan::deploy(subnet, std::move(policy), subnet->names));
+  IBSHARE_TRY(planned, plan::deploy(subnet, std::move(policy), subnet->names, sls));
+  std::ranges::copy(plan::surprises(planned), std::back_inserter(planned.members.warnings));
   warn_of_members(planned.members, *subnet);
-  return OfflinePlan{std::move(planned), std::move(basis), subnet->options};
+  return OfflinePlan{std::move(planned), std::move(basis), subnet->options, subnet->rules};
 }
 
 }  // namespace ibshare::cli

@@ -6,6 +6,7 @@
 
 #include "cli/command.hpp"
 #include "formats/opensm_options.hpp"
+#include "formats/qos_policy_file.hpp"
 #include "formats/topology_file.hpp"
 #include "plan/deployment.hpp"
 #include "policy/members.hpp"
@@ -31,6 +32,7 @@ struct OfflineSubnet : Subnet {
   policy::OtherNames names;
   std::string partitions_file;  // empty if none was read
   std::map<std::uint16_t, std::string> partition_names;
+  formats::SiteRules rules;  // the partitions' SLs; for a plan, also the QoS policy that the options name
 };
 
 bool names_a_partition(const policy::Policy& policy);
@@ -58,9 +60,12 @@ struct Basis {
 struct OfflinePlan : Deployment {
   Basis basis;
   formats::OpensmOptions options;
+  formats::SiteRules rules;
 };
 
-// Prints the warnings, and leaves admission and the routing engine to the caller.
-Result<OfflinePlan> plan_offline(const std::string& policy_file, const Arguments& arguments);
+// Prints the warnings, and leaves admission and the routing engine to the caller. The site's own QoS
+// rules are those that --opensm-conf names, or else those in `other_rules`, if that file exists.
+Result<OfflinePlan> plan_offline(const std::string& policy_file, const Arguments& arguments,
+                                 const plan::SlAssignment& sls = {}, const std::string& other_rules = "");
 
 }  // namespace ibshare::cli

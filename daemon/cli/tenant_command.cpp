@@ -17,6 +17,7 @@ const Options tenant_key_options{
     {"--max", "RATE", "The most that all its ports together may send"},
     {"--max-per-port", "RATE", "The most that each member port may send"},
     {"--max-wait", "TIME", "The longest wait at each hop's arbiter"},
+    {"--serves", "MEMBER", "The ports outside it that it exchanges traffic with, or tenant:NAME"},
     {"--sl", "N", "Pin its SL"}};
 
 void print_added(const Json& tenant) {

@@ -78,8 +78,8 @@ void AdapterTuner::update_settings(const Deployment& model, const SenderMemories
   ports.erase(std::unique(ports.begin(), ports.end()), ports.end());
 
   for (const PortId port : ports) {
-    const std::vector<TenantId>& tenants = model.members.tenants[port];
-    const auto resting = plan::resting_throttles(model.plan, tenants, model.subnet.fabric[port].link.gbps());
+    const std::vector<TenantId> tenants = model.members.senders(port);
+    const auto resting = plan::resting_throttles(model, port);
     std::vector<plan::Throttle> throttles = resting;
     for (std::size_t i = 0; i < tenants.size(); ++i) {
       const Flow::Key key{port, tenants[i]};

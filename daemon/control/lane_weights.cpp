@@ -152,7 +152,8 @@ std::shared_ptr<const LaneTables> better_tables(std::span<const tables::LaneWish
   const double least = table_error(best, wishes);
   if (error < least + worthwhile) return nullptr;
   if (table_error(planned.tables->low, wishes) < least + worthwhile / 2) return planned.tables;
-  return std::make_shared<const LaneTables>(LaneTables{std::move(best), {}, present.sl2vl, present.by_input});
+  return std::make_shared<const LaneTables>(
+      LaneTables{std::move(best), present.high, present.sl2vl, present.by_input});
 }
 
 // Trims the lane with the largest excess until the others come out near their grants.

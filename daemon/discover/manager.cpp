@@ -7,23 +7,24 @@
 namespace ibshare::discover {
 
 std::optional<ManagerAnswer> ask_manager(mad::Engine& engine, const Fabric& fabric, PortId local) {
-  Lid lid{};
+  mad::PortInfo own;
   engine.submit({fabric.lid_of(local), mad::Attribute::port_info, fabric[local].number},
                 [&](const mad::Reply& reply) {
-                  if (reply.ok()) lid = mad::decode_port_info(reply.data).manager_lid;
+                  if (reply.ok()) own = mad::decode_port_info(reply.data);
                 });
   engine.run();
+  const Lid lid = own.manager_lid;
   std::optional<ManagerAnswer> answer;
   // A program answers this one, not the port's own agent, which may be well while the program is gone.
-  engine.submit(
-      {.lid = lid, .attribute = mad::Attribute::sm_info, .optional = true}, [&](const mad::Reply& reply) {
-        if (!reply.ok()) return;
-        const mad::SmInfo info = mad::decode_sm_info(reply.data);
-        const auto port = fabric.find_port(lid);
-        answer = {
-            {info.guid, lid, info.priority, info.master, port && fabric[*port].node == fabric[local].node},
-            info.activity};
-      });
+  engine.submit({.lid = lid, .attribute = mad::Attribute::sm_info, .optional = true},
+                [&](const mad::Reply& reply) {
+                  if (!reply.ok()) return;
+                  const mad::SmInfo info = mad::decode_sm_info(reply.data);
+                  const auto port = fabric.find_port(lid);
+                  answer = {{info.guid, lid, info.priority, info.master,
+                             port && fabric[*port].node == fabric[local].node, own.manager_sl},
+                            info.activity};
+                });
   engine.run();
   return answer;
 }

@@ -14,6 +14,7 @@ struct Manager {
   std::uint8_t priority = 0;
   bool master = false;
   bool local = false;  // on the node that this program runs on
+  Sl sl{};             // on which ports are told to reach it
   bool operator==(const Manager&) const = default;
 };
 

@@ -20,10 +20,15 @@ struct VlArbEntry {
 using VlArbTable = std::vector<VlArbEntry>;
 using Sl2Vl = std::array<Vl, sl_count>;
 
-// All that comes in on this port of a switch takes that lane, whatever its SL.
+// What comes in on this port of a switch, on one of these SLs, takes that lane. A later entry wins.
 struct InputLane {
   std::uint8_t input = 0;
   Vl vl{};
+  std::uint16_t sls = 0xffff;  // bit n is SL n
+
+  void apply_to(Sl2Vl& map) const {
+    for (std::size_t sl = 0; sl < sl_count; ++sl) map[sl] = (sls >> sl & 1U) != 0 ? vl : map[sl];
+  }
   bool operator==(const InputLane&) const = default;
 };
 
@@ -37,7 +42,7 @@ struct LaneTables {
   [[nodiscard]] Sl2Vl map_from(unsigned input) const {
     Sl2Vl map = sl2vl;
     for (const InputLane own : by_input) {
-      if (own.input == input) map.fill(own.vl);
+      if (own.input == input) own.apply_to(map);
     }
     return map;
   }

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "fabric/routes.hpp"
+#include "fabric/settings.hpp"
 #include "fabric/topology.hpp"
 
 namespace ibshare {
@@ -28,6 +29,9 @@ struct PortCapabilities {
 
 using Capabilities = ByPort<PortCapabilities>;
 
+// The subnet manager's own tables, by whether the port is a switch's and by its number of lanes.
+using SiteTables = std::map<std::pair<bool, std::uint8_t>, LaneTables>;
+
 // What a fabric's devices were found to offer.
 struct Survey {
   Capabilities capabilities;
@@ -41,6 +45,7 @@ struct Survey {
   bool adaptive = false;  // packets may take any shortest path
   std::vector<PortId> limits_rejected;
   std::vector<PortId> limits_overwritten;  // by another writer, to whom every port's limiters are then left
+  SiteTables site_tables;
   bool operator==(const Survey&) const = default;
 };
 
@@ -53,6 +58,7 @@ struct Subnet {
   Routes routes;
   Partitions partitions;
   Survey survey;
+  std::bitset<sl_count> site_sls;  // the manager's own, and those that its partitions and rules give out
 
   [[nodiscard]] const PortCapabilities& offer(PortId port) const { return survey.capabilities[port]; }
 };

@@ -1,26 +1,48 @@
 #pragma once
 
+#include <bitset>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "base/result.hpp"
+#include "fabric/path_sls.hpp"
 #include "fabric/settings.hpp"
+#include "formats/file.hpp"
 
+// OpenSM's qos-policy.conf. IBShare's rules are one marked block, and all else in the file is the site's.
 namespace ibshare::formats {
 
-// Path records between two of these ports get this SL.
-struct QosGroup {
-  std::string name;
-  Sl sl{};
-  std::vector<Guid> ports;  // not empty
-  // A query that names one of these goes to this group, even if an earlier one also has both ports.
-  std::vector<std::uint16_t> pkeys;
+inline constexpr std::size_t max_qos_policy_bytes = 64 * mebibyte;
+
+// How a site gives SLs to path records without IBShare.
+struct SiteRules {
+  // A line of `qos-ulps`, as a match rule would say it.
+  struct Ulp {
+    std::string field;  // "service-id", "pkey", "source", "destination", or "both" for the last two
+    std::string values;
+    Sl sl{};
+  };
+
+  std::string file;              // empty if none was read
+  std::string text;              // without IBShare's block
+  std::optional<Sl> default_sl;  // if the text has one, OpenSM ignores the partitions' SLs
+  std::string default_limits;    // the default level's other fields
+  std::vector<Ulp> ulps;
+  std::map<std::uint16_t, Sl> partitions;  // by P_Key without the membership bit
+  std::bitset<sl_count> sls;               // all that either file names
 };
 
-// OpenSM's qos-policy.conf. The first group that has both ports wins, and all other paths get SL 0.
-std::string format_qos_policy(std::span<const QosGroup> groups);
+Result<SiteRules> parse_site_rules(std::string_view text, const std::string& file);
+// From a partitions.conf. What OpenSM would pass over, so does this.
+void add_partition_sls(std::string_view text, SiteRules& site);
+
+// The whole file. The rules apply, the first that matches, to paths that would have had the site's default SL
+// and do not lead to the subnet manager.
+std::string format_qos_policy(const SiteRules& site, std::span<const PathRule> rules);
 
 // The enhanced_qos_policy_file of NVIDIA's subnet manager, from limits in Mb/s by port GUID. All that is not
 // listed is unlimited.

@@ -78,6 +78,8 @@ void check_members(const Status& status, Findings& out) {
     out.push_back({Stage::policy, Severity::warning, "members", Error{warning.where, warning.what}.text(),
                    warning.remedy.empty() ? "compare the members with 'ibhosts'" : warning.remedy});
   }
+  for (const Error& surprise : plan::surprises(*status.deployment))
+    out.push_back(finding(Stage::policy, Severity::warning, "side-effect", surprise));
 }
 
 void check_service_levels(const Status& status, Findings& out) {

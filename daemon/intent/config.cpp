@@ -140,7 +140,9 @@ Result<> read_config(const YamlNode& root, Config& config) {
                                  "log_level",
                                  "metrics",
                                  "rate_limiters",
-                                 "virtual_ports_file"}));
+                                 "virtual_ports_file",
+                                 "qos_policy_file",
+                                 "partitions_file"}));
   const Section top(root);
   IBSHARE_CHECK(read_choices(root, config));
   IBSHARE_CHECK(top.flag("plugin", config.plugin));
@@ -154,6 +156,8 @@ Result<> read_config(const YamlNode& root, Config& config) {
   IBSHARE_CHECK(top.flag("shared_state", config.shared_state));
   IBSHARE_CHECK(top.flag("remote_manager", config.remote_manager));
   IBSHARE_CHECK(top.duration("rediscover", config.rediscover, 1s, 24h));
+  IBSHARE_CHECK(top.path("qos_policy_file", config.qos_policy_file));
+  IBSHARE_CHECK(top.path("partitions_file", config.partitions_file));
   IBSHARE_CHECK(top.text("query_group", config.query_group));
   IBSHARE_CHECK(top.text("opensm_user", config.opensm_user));
   if (const auto node = root.find("mads")) IBSHARE_CHECK(read_pace(*node, config.pace));

@@ -41,6 +41,9 @@ struct Config {
   std::size_t generations_kept = 100;
   bool shared_state = false;    // the standby manager's host sees the same state directory
   bool remote_manager = false;  // without the plugin: write although the master is on another host
+  // Without the plugin: the manager's qos-policy.conf, to keep current, and its partitions.conf, to read.
+  std::filesystem::path qos_policy_file;
+  std::filesystem::path partitions_file;
   Duration rediscover = std::chrono::minutes(10);
 
   std::string query_group = "ibshare";  // "*" is everyone

@@ -66,6 +66,7 @@ PortInfo decode_port_info(Data data) {
   };
   return {.lid = static_cast<Lid>(field(data, IB_PORT_LID_F)),
           .manager_lid = static_cast<Lid>(field(data, IB_PORT_SMLID_F)),
+          .manager_sl = static_cast<Sl>(field(data, IB_PORT_SMSL_F)),
           .link_up = state > port_state_down,
           .active = state >= port_state_active,
           .runs_manager = (mask & is_sm_bit) != 0,

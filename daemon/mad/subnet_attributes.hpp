@@ -13,6 +13,7 @@ namespace ibshare::mad {
 struct PortInfo {
   Lid lid{};
   Lid manager_lid{};
+  Sl manager_sl{};
   bool link_up = false;
   bool active = false;
   // The next three come from the capability mask, which a switch has on port 0 only.

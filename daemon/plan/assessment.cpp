@@ -10,7 +10,7 @@ namespace {
 
 // An adapter's tenant competes only with the others that send from that port.
 bool alone_at_adapter(const Deployment& next, PortId port, TenantId tenant) {
-  const std::vector<TenantId>& senders = next.members.tenants[port];
+  const std::vector<TenantId> senders = next.members.senders(port);
   int rivals = 0;
   int all = 0;
   for (const TenantId sender : senders) {
@@ -64,7 +64,9 @@ std::string why_not_held(const Deployment& next, TenantId id) {
   const Gbps capacity = next.subnet.fabric[port].link.gbps();
   const double fit = std::min(1.0, capacity / link.promised);
   std::string cause = "guarantees there add up to more than the link; lower them";
-  if (fit == 1 && !claim.own_lane) {
+  if (fit == 1 && link.tables && !link.tables->high.empty()) {
+    cause = "an SL of the site's keeps its high priority there; see that its traffic stays light";
+  } else if (fit == 1 && !claim.own_lane) {
     cause = "it shares a lane; use more VLs (max_op_vls), or put fewer guarantees on that link";
   } else if (fit == 1 && claim.programmed * capacity < claim.guarantee) {
     cause = "no table gives its lane enough; lower it, or put fewer guarantees on that link";

@@ -42,7 +42,8 @@ ByPort<bool> find_stale(const Deployment& base, const Deployment& next, const Re
   ByTenant<bool> kept(next.policy.tenants.size(), false);
   const auto mark = [&](const Deployment& deployment, TenantId id) {
     for (const HoseLink& link : *deployment.plan.tenants[id].footprint) stale[link.port] = true;
-    for (const PortId port : deployment.members.listed[id]->ports) stale[port] = true;
+    for (const PortId port : deployment.members.listed[id]->ports)
+      stale[port] = stale[next.subnet.fabric[port].peer] = true;
   };
   for (const TenantId id : later.ids()) {
     if (later[id]) kept[*later[id]] = true;
@@ -61,7 +62,9 @@ std::vector<PortId> carry_over(Deployment& next, const Deployment* base) {
   Plan& plan = next.plan;
   plan.links.resize(fabric.ports().size());
   plan.settings.lanes.resize(fabric.ports().size());
-  const auto later = base != nullptr ? find_unchanged(*base, next) : Renumbering(1);
+  const bool comparable = base != nullptr && base->plan.kept_sls == plan.kept_sls &&
+                          base->policy.reserved_sls == next.policy.reserved_sls;
+  const auto later = comparable ? find_unchanged(*base, next) : Renumbering(1);
   const ByPort<bool> stale = later[policy::default_tenant] ? find_stale(*base, next, later)
                                                            : ByPort<bool>(fabric.ports().size(), true);
   if (std::ranges::find(later, std::optional<TenantId>()) == later.end() && base->plan.overbooked.empty() &&

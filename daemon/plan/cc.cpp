@@ -66,7 +66,7 @@ AdapterCc AdapterCcBuilder::build(std::span<const Throttle> throttles, std::size
   SlCc strictest;
   for (const Throttle& throttle : throttles) {
     tighten(settings.by_sl[raw(throttle.sl)], throttle);
-    tighten(strictest, throttle);
+    if (!throttle.own_sl_only) tighten(strictest, throttle);
   }
   std::ranges::replace(settings.by_sl, SlCc{}, strictest);
   return settings;

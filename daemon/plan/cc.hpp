@@ -34,7 +34,8 @@ double safe_cap_delay(Gbps cap, Gbps line);
 struct Throttle {
   Sl sl{};
   std::uint16_t timer = 0;
-  double least_delay = 0;  // packet times; above 0 it is a cap
+  double least_delay = 0;    // packet times; above 0 it is a cap
+  bool own_sl_only = false;  // of a tenant that only serves the port
   auto operator<=>(const Throttle&) const = default;
 };
 

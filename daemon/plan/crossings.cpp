@@ -8,14 +8,14 @@
 namespace ibshare::plan {
 namespace {
 
-// Whether senders are counted, and the members.
-using FootprintKey = std::tuple<bool, const std::vector<PortId>&>;
+// Whether senders are counted, the members, and the ports that they serve.
+using FootprintKey = std::tuple<bool, const std::vector<PortId>&, const std::vector<PortId>&>;
 
 FootprintKey footprint_key(const Deployment& deployment, TenantId id) {
   static const std::vector<PortId> nobody;
   const bool hose = deployment.policy.tenants[id].min_per_port > 0;
   const bool traced = hose || (id != policy::default_tenant && deployment.plan.tenants[id].sends);
-  return {hose, traced ? deployment.members.ports[id] : nobody};
+  return {hose, traced ? deployment.members.ports[id] : nobody, deployment.members.served[id]};
 }
 
 Crossing crossing_of(const Deployment& next, TenantId id, const HoseLink& link) {
@@ -23,8 +23,12 @@ Crossing crossing_of(const Deployment& next, TenantId id, const HoseLink& link) 
   const Gbps per_port = tenant.min_per_port * std::min(link.senders, link.receivers);
   const Gbps by_share =
       tenant.min_share > 0 ? tenant.min_share * next.subnet.fabric[link.port].link.gbps() : 0;
-  const std::size_t members = link.transit ? next.members.ports[id].size() : 0;
-  return {id, std::max({per_port, by_share, tenant.min_gbps}), static_cast<std::uint16_t>(members)};
+  const std::size_t senders =
+      next.members.ports[id].size() + (link.from_served ? next.members.served[id].size() : 0);
+  return {.tenant = id,
+          .guarantee = std::max({per_port, by_share, tenant.min_gbps}),
+          .from_afar = static_cast<std::uint16_t>(link.transit ? senders : 0),
+          .from_served = link.from_served};
 }
 
 // A parent is wherever its children are, with at least their guarantees. One that does not send is nowhere
@@ -66,6 +70,21 @@ void find_crossers(const Deployment& next, const std::vector<TenantId>& tenants,
   }
 }
 
+// A served host sends for its own tenant and for its servers', and only the SL tells which.
+void count_served_input(const Deployment& next, PortId host, std::uint8_t input, bool sorted,
+                        LinkSituation& link) {
+  for (const TenantId service : next.members.services[host]) {
+    const auto crossing = std::ranges::lower_bound(link.crossings, service, {}, &Crossing::tenant);
+    if (crossing == link.crossings.end() || crossing->tenant != service || !crossing->from_served) continue;
+    const bool apart =
+        sorted && next.plan.tenants[service].sl != next.plan.tenants[link.inputs.back().second].sl;
+    if (apart) link.served_inputs.emplace_back(input, service);
+    ++(apart ? crossing->by_input : crossing->by_sl);
+    ++crossing->served_inputs;
+    if (crossing->from_afar > 1) --crossing->from_afar;
+  }
+}
+
 }  // namespace
 
 void find_footprints(Deployment& next, const Deployment* base) {
@@ -76,10 +95,10 @@ void find_footprints(Deployment& next, const Deployment* base) {
   }
   std::optional<HoseCounter> counter;
   for (const TenantId id : next.policy.tenants.ids()) {
-    const auto [hose, ports] = footprint_key(next, id);
-    auto& links = known[{hose, ports}];
+    const auto [hose, ports, served] = footprint_key(next, id);
+    auto& links = known[{hose, ports, served}];
     if (!links && !counter) counter.emplace(next.subnet.fabric, next.subnet.routes, next.paths.get());
-    if (!links) links = std::make_shared<const std::vector<HoseLink>>(counter->count(ports, hose));
+    if (!links) links = std::make_shared<const std::vector<HoseLink>>(counter->count(ports, hose, served));
     next.plan.tenants[id].footprint = links;
   }
 }
@@ -111,12 +130,16 @@ void count_inputs(const Deployment& next, PortId port, LinkSituation& link) {
   const Node& node = fabric.node_of(port);
   const bool trunk = fabric.node_of(fabric[port].peer).is_switch();
   // Only its own tenant's members send to a host that is in one.
-  if (!node.is_switch() || link.crossings.size() <= (trunk ? 1U : 2U)) {
+  const std::vector<TenantId>& behind = next.members.tenants[fabric[port].peer];
+  const bool open = trunk || (!behind.empty() && behind.front() == policy::default_tenant);
+  link.adapter = !node.is_switch();
+  if (link.adapter || link.crossings.size() <= (open ? 1U : 2U)) {
     for (Crossing& crossing : link.crossings) crossing.from_afar = 0;
     return;
   }
   link.adaptive = next.paths != nullptr;
   link.trunk = trunk;
+  link.open = open;
   std::vector<Crossing*> here;
   const std::vector<TenantId>* last = nullptr;  // neighbours are often in the same tenants
   for (unsigned number = 1; number <= node.port_count; ++number) {
@@ -136,6 +159,7 @@ void count_inputs(const Deployment& next, PortId port, LinkSituation& link) {
       ++(sorted ? crossing->by_input : crossing->by_sl);
       if (crossing->from_afar > 1) --crossing->from_afar;
     }
+    count_served_input(next, fabric[input].peer, number, sorted, link);
   }
 }
 

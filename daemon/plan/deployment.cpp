@@ -12,6 +12,7 @@ ByTenant<std::shared_ptr<const policy::Listed>> known_lists(const policy::Policy
   ByTenant<std::shared_ptr<const policy::Listed>> known(policy.tenants.size());
   for (const TenantId id : policy.tenants.ids()) {
     if (!earlier[id] || policy.tenants[id].members != previous.policy.tenants[*earlier[id]].members) continue;
+    if (policy.tenants[id].serves != previous.policy.tenants[*earlier[id]].serves) continue;
     const auto& listed = previous.members.listed[*earlier[id]];
     if (listed->warnings.empty() || policy.file == previous.policy.file) known[id] = listed;
   }
@@ -22,11 +23,13 @@ void find_senders(Deployment& next) {
   ByTenant<TenantPlan>& tenants = next.plan.tenants;
   tenants.resize(next.policy.tenants.size());
   for (const PortId port : next.hosts->ports()) {
-    for (const TenantId tenant : next.members.tenants[port]) {
+    const auto note = [&](TenantId tenant) {
       tenants[tenant].sends = true;
       if (!can_throttle(next.subnet.offer(port))) tenants[tenant].throttled = false;
       if (!next.subnet.offer(port).rate_limits) tenants[tenant].limited = false;
-    }
+    };
+    std::ranges::for_each(next.members.tenants[port], note);
+    std::ranges::for_each(next.members.services[port], note);
   }
   // Its stray hosts may be anywhere, and one without CC must not change the lanes of the whole fabric.
   const auto has_limiters = [&](PortId port) { return next.subnet.offer(port).rate_limits; };
@@ -50,6 +53,7 @@ Result<Deployment> deploy(std::shared_ptr<const Subnet> subnet, policy::Policy p
     next.hosts = std::make_shared<const policy::HostIndex>(next.subnet.fabric, next.subnet.partitions, names);
     next.members = policy::match_members(next.policy, *next.hosts);
   }
+  next.plan.found_sls = base != nullptr ? base->plan.found_sls : find_site_sls(next.subnet);
   find_senders(next);
   find_footprints(next, base);
   IBSHARE_CHECK(assign_sls(next, sls));

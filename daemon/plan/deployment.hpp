@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "fabric/path_sls.hpp"
 #include "plan/plan.hpp"
 #include "policy/members.hpp"
 
@@ -31,6 +32,15 @@ Result<Deployment> deploy(std::shared_ptr<const Subnet> subnet, policy::Policy p
 // Whatever the others send, from all their members and on any SL. Empty without a guarantee. Where it is
 // false, the first of the tenant's notes says why.
 std::optional<bool> guarantee_held(const Deployment& deployment, TenantId id);
+
+// One throttle for each of a host port's senders, as the plan's own settings have them.
+std::vector<Throttle> resting_throttles(const Deployment& deployment, PortId port);
+
+// The SLs that path records should give, in order of precedence.
+std::vector<PathRule> path_rules(const Deployment& deployment);
+
+// What an operator would not expect of the plan, besides guarantees that are not held.
+std::vector<Error> surprises(const Deployment& deployment);
 
 // Refuses a policy whose guarantees or wait bounds do not fit, naming the worst link and the excess.
 Result<> admit(const Deployment& next);

@@ -22,46 +22,87 @@ HoseCounter::HoseCounter(const Fabric& fabric, const Routes& routes, const Short
   }
 }
 
-std::vector<HoseLink> HoseCounter::count(std::span<const PortId> members, bool with_senders) {
-  if (members.size() < 2) return {};
+std::vector<HoseLink> HoseCounter::count(std::span<const PortId> members, bool with_senders,
+                                         std::span<const PortId> served) {
+  if (members.empty() || members.size() + served.size() < 2) return {};
   std::vector<HoseLink> links;
-  std::map<std::uint32_t, std::uint32_t> members_by_leaf;
-  for (const PortId member : members) {
-    links.push_back({member, with_senders, static_cast<std::uint16_t>(members.size() - 1)});
-    if (exits_[member].leads_to != none) ++members_by_leaf[exits_[member].leads_to];
+  struct Hosts {
+    std::uint32_t members = 0;
+    std::uint32_t served = 0;
+  };
+  std::map<std::uint32_t, Hosts> by_leaf;
+  for (const PortId port : members) {
+    links.push_back({port, with_senders, static_cast<std::uint16_t>(members.size() + served.size() - 1)});
+    ++by_leaf[exits_[port].leads_to].members;
   }
+  for (const PortId port : served) {
+    links.push_back({port, with_senders, static_cast<std::uint16_t>(members.size()), false, true});
+    ++by_leaf[exits_[port].leads_to].served;
+  }
+  by_leaf.erase(none);
+  const std::size_t adapters = links.size();
   std::vector<std::uint32_t> leaves;
-  leaves.reserve(members_by_leaf.size());
-  for (const auto& entry : members_by_leaf) leaves.push_back(entry.first);
-
-  const std::vector<Batch> batches = batches_of(members);
-  for (const Batch& batch : batches) {
-    flood(leaves, batch);
-    for (const PortId port : crossed_) switches_[exits_[port].leads_to].arriving |= exits_[port].crossing;
-    for (const PortId port : crossed_) {
-      Exit& exit = exits_[port];
-      if (exit.found == none) {
-        exit.found = static_cast<std::uint32_t>(links.size());
-        links.push_back({port});
-      }
-      links[exit.found].transit |= (exit.crossing & switches_[exit.from].arriving) != 0;
-      links[exit.found].receivers += std::popcount(std::exchange(exit.crossing, 0));
-    }
-    for (const PortId port : crossed_) switches_[exits_[port].leads_to].arriving = 0;
-    crossed_.clear();
+  std::vector<std::uint32_t> served_leaves;
+  for (const auto& [leaf, hosts] : by_leaf) {
+    if (hosts.members > 0) leaves.push_back(leaf);
+    if (hosts.served > 0) served_leaves.push_back(leaf);
   }
-  for (std::size_t i = 0; with_senders && i < leaves.size(); ++i) {
-    for (const Batch& batch : batches) flood({&leaves[i], 1}, batch);
-    const std::uint32_t senders = members_by_leaf[leaves[i]];
+
+  const std::vector<Batch> to_members = batches_of(members);
+  const std::vector<Batch> to_served = batches_of(served);
+  for (const Batch& batch : to_members) {
+    flood(served_leaves, batch);
+    for (const PortId port : crossed_) link_at(port, links).from_served = true;
+    flood(leaves, batch);
+    tally(links);
+  }
+  // All the traffic has a member at one end, so no link carries more hoses than it has members at either.
+  std::vector<std::uint32_t> member_ends(links.size());
+  std::ranges::transform(links, member_ends.begin(), &HoseLink::receivers);
+  for (const Batch& batch : to_served) {
+    flood(leaves, batch);
+    tally(links);
+  }
+  member_ends.resize(links.size());
+  if (!with_senders) by_leaf.clear();
+  for (const auto& [leaf, hosts] : by_leaf) {
+    for (const Batch& batch : to_members) flood({&leaf, 1}, batch);
+    for (const PortId port : crossed_) link_at(port, links).senders += hosts.served;
+    for (std::size_t i = 0; hosts.members > 0 && i < to_served.size(); ++i) flood({&leaf, 1}, to_served[i]);
     for (const PortId port : crossed_) {
-      links[exits_[port].found].senders += senders;
+      link_at(port, links).senders += hosts.members;
+      member_ends[exits_[port].found] += hosts.members;
       exits_[port].crossing = 0;
     }
     crossed_.clear();
   }
-  for (const HoseLink& link : links) exits_[link.port].found = none;
+  for (std::size_t i = adapters; i < links.size(); ++i) {
+    links[i].senders = std::min<std::uint32_t>(links[i].senders, member_ends[i]);
+    exits_[links[i].port].found = none;
+  }
   links.shrink_to_fit();
   return links;
+}
+
+inline HoseLink& HoseCounter::link_at(PortId port, std::vector<HoseLink>& links) {
+  std::uint32_t& found = exits_[port].found;
+  if (found == none) {
+    found = static_cast<std::uint32_t>(links.size());
+    links.push_back({port});
+  }
+  return links[found];
+}
+
+void HoseCounter::tally(std::vector<HoseLink>& links) {
+  for (const PortId port : crossed_) switches_[exits_[port].leads_to].arriving |= exits_[port].crossing;
+  for (const PortId port : crossed_) {
+    Exit& exit = exits_[port];
+    HoseLink& link = link_at(port, links);
+    link.transit |= (exit.crossing & switches_[exit.from].arriving) != 0;
+    link.receivers += std::popcount(std::exchange(exit.crossing, 0));
+  }
+  for (const PortId port : crossed_) switches_[exits_[port].leads_to].arriving = 0;
+  crossed_.clear();
 }
 
 std::vector<HoseCounter::Batch> HoseCounter::batches_of(std::span<const PortId> members) const {

@@ -9,12 +9,13 @@
 
 namespace ibshare::plan {
 
-// A link that routes between the members of one tenant cross.
+// A link that routes between the members of one tenant cross, or between them and the ports that it serves.
 struct HoseLink {
   PortId port{};
   std::uint16_t senders = 0;    // members with a route across it
   std::uint16_t receivers = 0;  // members that such routes lead to
   bool transit = false;         // one of them comes from another switch
+  bool from_served = false;     // one of them starts at a served port
 };
 
 // Follows the routes between all members of a tenant. Routes to one LID that meet stay together, so it moves
@@ -25,7 +26,9 @@ class HoseCounter {
   HoseCounter(const Fabric& fabric, const Routes& routes, const ShortestPaths* paths = nullptr);
 
   // In no order. Counting senders takes a pass for each leaf, so without `with_senders` they are 0.
-  std::vector<HoseLink> count(std::span<const PortId> members, bool with_senders);
+  // Served ports count as members, but have no routes to each other.
+  std::vector<HoseLink> count(std::span<const PortId> members, bool with_senders,
+                              std::span<const PortId> served = {});
 
  private:
   using Set = std::uint64_t;  // of one batch's destinations
@@ -57,6 +60,9 @@ class HoseCounter {
   };
 
   [[nodiscard]] std::vector<Batch> batches_of(std::span<const PortId> members) const;
+  // Adds the ports of `crossed_` to the links, with the receivers that they lead to.
+  void tally(std::vector<HoseLink>& links);
+  HoseLink& link_at(PortId port, std::vector<HoseLink>& links);
   // Adds to `crossed_` the ports on the way from these switches, and to each one's set whom it leads to.
   void flood(std::span<const std::uint32_t> sources, const Batch& batch);
   void reach(std::uint32_t index, Set destinations);

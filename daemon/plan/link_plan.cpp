@@ -76,7 +76,8 @@ void assign_lanes(LinkPlan& plan, std::span<const OwnPart> own, const LinkSituat
                   const policy::Policy& policy, const ByTenant<Sl>& sls) {
   const auto by_input_alone = [&](std::size_t i) {
     const Crossing& crossing = link.crossings[i];
-    return crossing.by_input > 0 && crossing.by_sl == 0 && crossing.from_afar == 0;
+    return crossing.by_input > 0 && crossing.by_sl == 0 && crossing.from_afar == 0 &&
+           crossing.served_inputs == 0;
   };
   // In order of SL, so that the map is the identity where every tenant has a lane.
   std::vector<std::tuple<Sl, bool, std::size_t>> order;
@@ -104,13 +105,25 @@ void assign_lanes(LinkPlan& plan, std::span<const OwnPart> own, const LinkSituat
     }
   }
 
-  Packing packed = pack_lanes(classes, link.port, link.cc_divides);
-  LaneTables tables{.low = std::move(packed.table)};
+  const std::vector<SiteLane> kept = link.site_lanes != nullptr
+                                         ? lanes_to_keep(*link.site_lanes, link.port, classes.size())
+                                         : std::vector<SiteLane>();
+  PortCapabilities left = link.port;
+  left.lanes = std::min(left.lanes, left.low_entries) - kept.size();
+  Packing packed = pack_lanes(classes, left, link.cc_divides);
+  const bool several = packed.lanes.size() > 1;
+  LaneTables tables;
+  const std::uint16_t site_sls = add_site_lanes(kept, link.port, packed, tables);
+  tables.low = std::move(packed.table);
   // An SL takes the lane of its first class.
   for (const auto& [sl, alone, i] : order | std::views::reverse)
     tables.sl2vl[raw(sl)] = plan.claims[i].vl = packed.lane_of[class_of[i]];
-  for (const auto& [input, tenant] : link.inputs) {
-    if (packed.lanes.size() > 1) tables.by_input.push_back({input, plan.find(tenant)->vl});
+  if (several) {
+    for (const auto& [input, tenant] : link.inputs)
+      tables.by_input.push_back({input, plan.find(tenant)->vl, static_cast<std::uint16_t>(~site_sls)});
+    for (const auto& [input, tenant] : link.served_inputs)
+      tables.by_input.push_back(
+          {input, plan.find(tenant)->vl, static_cast<std::uint16_t>(1U << raw(sls[tenant]))});
   }
   plan.tables = std::make_shared<const LaneTables>(std::move(tables));
   plan.lanes = std::move(packed.lanes);
@@ -164,7 +177,12 @@ double assured_share(const LinkPlan& plan, const LinkSituation& link, const Clai
   for (const Claim& inner : plan.claims) {
     if (inner.sends && is_within(policy, inner.tenant, claim.tenant)) lanes.set(raw(inner.vl));
   }
-  double near = 0;
+  // How much a high table takes is up to its senders.
+  if (plan.tables && !plan.tables->high.empty()) return 0;
+  const Crossing& own = link.crossings[claim_index(plan, claim.tenant)];
+  // On a trunk, nothing shows whether a served host's packet on that SL is on its way to a server.
+  const double borrowers = link.trunk ? own.served_inputs : 0;
+  double near = borrowers;
   double afar = 0;
   bool alone = !strays;
   bool transit = false;
@@ -174,13 +192,15 @@ double assured_share(const LinkPlan& plan, const LinkSituation& link, const Clai
     transit |= other.sends && crossing.from_afar > 0;
     if (!other.sends || is_within(policy, other.tenant, claim.tenant)) continue;
     alone = false;
+    // What a served host sends on its server's SL is that tenant's, and the rest is the host's own.
+    if (link.adapter && (own.from_served || crossing.from_served) && !lanes[raw(other.vl)]) continue;
     near += (lanes[raw(other.vl)] ? crossing.by_input : 0) + crossing.by_sl;
     afar +=
         crossing.by_input + crossing.by_sl == 0 ? std::max<int>(1, crossing.from_afar) : crossing.from_afar;
   }
   if (alone) return 1;
   // CC restores a guarantee reliably only where it knows who crosses, and no earlier link has mixed them.
-  if (plan.cc_divides && !link.adaptive && !transit) return claim.guarantee / link.capacity;
+  if (plan.cc_divides && !link.adaptive && !transit && borrowers == 0) return claim.guarantee / link.capacity;
   // Hosts in no tenant are not counted, or each that joined one would change every link's plan.
   constexpr double many = 32;
   if (strays && claim.tenant != policy::default_tenant && (transit || lanes[0] || !link.port.by_input))
@@ -217,7 +237,7 @@ LinkPlan plan_link(const LinkSituation& link, const policy::Policy& policy, cons
     if (claim.guarantee <= 0) continue;
     for (const bool strays : {false, true})
       claim.assured.at(strays ? 1 : 0) =
-          static_cast<float>(assured_share(plan, link, claim, policy, strays && link.trunk));
+          static_cast<float>(assured_share(plan, link, claim, policy, strays && link.open));
   }
   return plan;
 }

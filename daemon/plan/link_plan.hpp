@@ -4,6 +4,7 @@
 
 #include "plan/lanes.hpp"
 #include "plan/plan.hpp"
+#include "plan/site_lanes.hpp"
 
 namespace ibshare::plan {
 
@@ -15,6 +16,8 @@ struct Crossing {
   std::uint16_t from_afar = 0;
   std::uint8_t by_input = 0;
   std::uint8_t by_sl = 0;
+  bool from_served = false;        // ports that it serves send across
+  std::uint8_t served_inputs = 0;  // those of them on this switch, which are also counted above
   auto operator<=>(const Crossing&) const = default;
 };
 
@@ -28,7 +31,12 @@ struct LinkSituation {
       inputs;               // the switch's ports on which one tenant alone sends
   std::uint8_t trunks = 0;  // the inputs from other switches
   bool adaptive = false;    // the loop can only guess who crosses it
-  bool trunk = false;       // so hosts in no tenant may send across it
+  bool trunk = false;
+  bool open = false;  // hosts in no tenant may send across it
+  bool adapter = false;
+  // Inputs on which that tenant's SL is an exception, since it serves the host there.
+  std::vector<std::pair<std::uint8_t, TenantId>> served_inputs;
+  const std::vector<SiteLane>* site_lanes = nullptr;
   bool operator==(const LinkSituation&) const = default;
 };
 

@@ -78,11 +78,16 @@ ByNode<std::shared_ptr<const SwitchCc>> plan_switches(const Subnet& subnet, cons
 
 }  // namespace
 
-std::vector<Throttle> resting_throttles(const Plan& plan, const std::vector<TenantId>& tenants, Gbps line) {
+std::vector<Throttle> resting_throttles(const Deployment& deployment, PortId port) {
+  const Gbps line = deployment.subnet.fabric[port].link.gbps();
   std::vector<Throttle> throttles;
-  for (const TenantId id : tenants) {
-    const TenantPlan& tenant = plan.tenants[id];
+  for (const TenantId id : deployment.members.tenants[port]) {
+    const TenantPlan& tenant = deployment.plan.tenants[id];
     throttles.push_back({tenant.sl, tenant.resting_timer, safe_cap_delay(tenant.cap, line)});
+  }
+  for (const TenantId id : deployment.members.services[port]) {
+    const TenantPlan& tenant = deployment.plan.tenants[id];
+    throttles.push_back({.sl = tenant.sl, .timer = tenant.resting_timer, .own_sl_only = true});
   }
   return throttles;
 }
@@ -98,6 +103,9 @@ void plan_links(Deployment& next, std::span<const PortId> ports, const Settings&
   }
   const auto throttled = [&](const Crossing& crossing) { return plan.tenants[crossing.tenant].throttled; };
   std::vector<std::vector<Crossing>> crossings = find_crossings(next, ports);
+  std::map<SiteTables::key_type, std::vector<SiteLane>> kept;
+  for (const auto& [kind, site] : next.subnet.survey.site_tables)
+    kept[kind] = site_lanes(site, plan.kept_sls, next.policy.reserved_sls);
   std::unordered_map<LinkSituation, std::shared_ptr<LinkPlan>, SituationHash> known(ports.size());
   std::unordered_set<std::shared_ptr<const LaneTables>, TablesByValue, TablesByValue> tables;
   for (std::size_t i = 0; i < ports.size(); ++i) {
@@ -107,6 +115,7 @@ void plan_links(Deployment& next, std::span<const PortId> ports, const Settings&
         fabric.node_of(port).is_switch() && offered.cc && std::ranges::all_of(crossings[i], throttled);
     LinkSituation situation{fabric[port].link.gbps(), offered, cc_divides, std::move(crossings[i])};
     count_inputs(next, port, situation);
+    situation.site_lanes = &kept[{fabric.node_of(port).is_switch(), offered.lanes}];
     const auto [entry, fresh] = known.try_emplace(std::move(situation));
     std::shared_ptr<LinkPlan>& link = entry->second;
     if (fresh) link = std::make_shared<LinkPlan>(plan_link(entry->first, next.policy, sls, sends));
@@ -131,6 +140,10 @@ void plan_cc(Deployment& next, const Deployment* base, const Settings& before) {
     if (std::tie(tenant.resting_timer, tenant.cap) == wanted) continue;
     std::tie(tenant.resting_timer, tenant.cap) = wanted;
     for (const PortId port : next.members.ports[id]) stale[port] = true;
+    for (const PortId port : next.members.served[id]) stale[port] = true;
+  }
+  for (const std::vector<PortId>& served : (base != nullptr ? *base : next).members.served) {
+    for (const PortId port : served) stale[port] = true;
   }
   plan.settings.switches = base != nullptr ? before.switches : plan_switches(next.subnet, before);
   if (base != nullptr) plan.settings.adapters = before.adapters;
@@ -141,9 +154,7 @@ void plan_cc(Deployment& next, const Deployment* base, const Settings& before) {
   for (const PortId port : next.hosts->ports()) {
     const PortCapabilities& offered = next.subnet.offer(port);
     if (!stale[port] || !can_throttle(offered)) continue;
-    const auto [entry, fresh] =
-        known.try_emplace({offered.cc_table_entries,
-                           resting_throttles(plan, next.members.tenants[port], fabric[port].link.gbps())});
+    const auto [entry, fresh] = known.try_emplace({offered.cc_table_entries, resting_throttles(next, port)});
     const auto& [entries, throttles] = entry->first;
     if (fresh) entry->second = std::make_shared<const AdapterCc>(builder.build(throttles, entries));
     keep_if_equal(entry->second, before.adapters, port);

@@ -88,9 +88,8 @@ struct Plan {
   ByPort<std::shared_ptr<const LinkPlan>> links;  // null for ports without a link
   Settings settings;
   std::vector<Overbooking> overbooked;  // worst first
+  std::bitset<sl_count> found_sls;      // in use by the site, whether or not a tenant has one too
+  std::bitset<sl_count> kept_sls;       // found or reserved, and no tenant's
 };
-
-// One throttle for each of a port's tenants, as the plan's own settings have them.
-std::vector<Throttle> resting_throttles(const Plan& plan, const std::vector<TenantId>& tenants, Gbps line);
 
 }  // namespace ibshare::plan

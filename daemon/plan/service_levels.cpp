@@ -59,7 +59,8 @@ class SlChooser {
   [[nodiscard]] std::vector<Sl> unused() const {
     std::vector<Sl> sls;
     for (std::size_t sl = 1; sl < sl_count; ++sl) {
-      if (!next_.policy.reserved_sls[sl] && holders_[sl].count == 0 && !holders_[sl].lent)
+      if (!next_.policy.reserved_sls[sl] && !next_.plan.found_sls[sl] && holders_[sl].count == 0 &&
+          !holders_[sl].lent)
         sls.push_back(static_cast<Sl>(sl));
     }
     return sls;
@@ -82,9 +83,10 @@ class SlChooser {
     // Tenants with a promise and tenants without keep to different SLs, also where they do not meet today.
     const auto cost = [&](std::size_t sl) {
       const Holders& holders = holders_[sl];
-      return std::tuple(holders.count > 0, has_strangers(sl, kin), met[wait_bound][sl], met[guarantee][sl],
-                        promised ? met[share_only][sl] : 0, holders.promised != promised,
-                        !holders.heads.contains(kin.head), met[share_only][sl], holders.count, holders.lent);
+      return std::tuple(next_.plan.found_sls.test(sl), holders.count > 0, has_strangers(sl, kin),
+                        met[wait_bound][sl], met[guarantee][sl], promised ? met[share_only][sl] : 0,
+                        holders.promised != promised, !holders.heads.contains(kin.head), met[share_only][sl],
+                        holders.count, holders.lent);
     };
     std::optional<Sl> best;
     for (std::size_t sl = 1; sl < sl_count; ++sl) {
@@ -152,11 +154,13 @@ Result<> assign_sls(Deployment& next, const SlAssignment& previous) {
                   "take one of SLs 1 to 15 out of reserved_sls");
     }
   }
+  next.plan.kept_sls = policy.reserved_sls | next.plan.found_sls;
   for (const TenantId id : policy.tenants.ids()) {
     const TenantPlan& tenant = next.plan.tenants[id];
     // Its SL may have gone to a stranger since it was lent.
     if (is_account(next, id) && !policy.tenants[id].sl && tenant.sl != Sl{0}) chooser.lend(id, tenant.sl);
     next.plan.sls[policy.tenants[id].name] = tenant.sl;
+    if (tenant.sends) next.plan.kept_sls.reset(raw(tenant.sl));
   }
   return {};
 }

@@ -61,6 +61,43 @@ Listed match_list(const Policy& policy, const Tenant& tenant, const HostIndex& i
   return {std::move(ports), std::move(warnings)};
 }
 
+Listed match_tenant(const Policy& policy, const Tenant& tenant, const HostIndex& index) {
+  Listed listed = match_list(policy, tenant, index);
+  if (tenant.serves.empty()) return listed;
+  Tenant clients{.name = "those that " + tenant.name + " serves", .members = tenant.serves};
+  std::erase_if(clients.members, [](const Member& member) { return named_tenant(member.text).has_value(); });
+  Listed served = match_list(policy, clients, index);
+  listed.served = std::move(served.ports);
+  std::ranges::move(served.warnings, std::back_inserter(listed.warnings));
+  return listed;
+}
+
+// Once every tenant has its ports.
+void match_served(const Policy& policy, TenantId id, Membership& members) {
+  const Tenant& tenant = policy.tenants[id];
+  std::vector<PortId> ports = members.listed[id]->served;
+  for (const Member& member : tenant.serves) {
+    const auto name = named_tenant(member.text);
+    if (!name) continue;
+    if (const auto other = std::ranges::find(policy.tenants, *name, &Tenant::name);
+        other != policy.tenants.end()) {
+      std::ranges::copy(members.ports.at(other - policy.tenants.begin()), std::back_inserter(ports));
+      sort_unique(ports);
+      continue;
+    }
+    std::vector<std::string_view> names;
+    for (const Tenant& other : policy.tenants) names.push_back(other.name);
+    const auto near = formats::closest(*name, names);
+    members.warnings.push_back(
+        {{policy.file, member.line},
+         fmt::format("{} serves {}, and there is no such tenant", tenant.name, formats::quote(*name)),
+         near ? fmt::format("did you mean '{}'?", *near) : "check the name, unless it is added later"});
+  }
+  if (members.ports[id].empty()) return;
+  std::ranges::set_difference(ports, members.ports[id], std::back_inserter(members.served[id]));
+  for (const PortId port : members.served[id]) members.services.add(port, id);
+}
+
 void warn_of_ports_outside_parent(const Policy& policy, TenantId id, const Fabric& fabric,
                                   Membership& members) {
   const Tenant& tenant = policy.tenants[id];
@@ -173,7 +210,7 @@ Membership match_members(const Policy& policy, const HostIndex& index,
   members.listed.resize(policy.tenants.size());
   for (const TenantId id : policy.tenants.ids()) {
     std::shared_ptr<const Listed>& listed = members.listed[id];
-    if (!listed) listed = std::make_shared<const Listed>(match_list(policy, policy.tenants[id], index));
+    if (!listed) listed = std::make_shared<const Listed>(match_tenant(policy, policy.tenants[id], index));
     members.ports.push_back(listed->ports);
     std::ranges::copy(listed->warnings, std::back_inserter(members.warnings));
     warn_of_ports_outside_parent(policy, id, fabric, members);
@@ -203,7 +240,10 @@ Membership match_members(const Policy& policy, const HostIndex& index,
     members.tenants.add(port, default_tenant);
     members.ports[default_tenant].push_back(port);
   }
+  members.served.resize(policy.tenants.size());
+  members.services = {fabric.ports().size(), policy.tenants.size()};
   for (const TenantId id : policy.tenants.ids()) {
+    if (!policy.tenants[id].serves.empty()) match_served(policy, id, members);
     if (id == default_tenant || !members.ports[id].empty()) continue;
     members.warnings.push_back(
         {{policy.file, policy.tenants[id].line},

@@ -28,6 +28,8 @@ struct Tenant {
   // The tenant whose share this one divides. It comes earlier in the policy.
   std::optional<TenantId> parent;
   std::vector<Member> members;
+  // The ports outside it that its members exchange traffic with. Besides members' forms, "tenant:NAME".
+  std::vector<Member> serves;
   double weight = 1;
   // The guarantee on every link that the tenant may cross, as a fraction of the link or as a rate. 0 is none.
   double min_share = 0;
@@ -53,6 +55,7 @@ struct Policy {
 struct Listed {
   std::vector<PortId> ports;
   std::vector<Error> warnings;
+  std::vector<PortId> served;  // without those named by tenant, which depend on the rest of the policy
 };
 
 // A list of tenants for each port. Most ports have one tenant, and share its list.
@@ -78,6 +81,16 @@ struct Membership {
   // The innermost tenants of each host port; at least one. Empty for other ports.
   PortTenants tenants;
   std::vector<Error> warnings;
+  // What each tenant serves, less its own ports, and the tenants that serve each port.
+  ByTenant<std::vector<PortId>> served;
+  PortTenants services;
+
+  // All whose traffic leaves by a host port: its own tenants, then those that serve it.
+  [[nodiscard]] std::vector<TenantId> senders(PortId port) const {
+    std::vector<TenantId> all = tenants[port];
+    all.insert(all.end(), services[port].begin(), services[port].end());
+    return all;
+  }
 };
 
 }  // namespace ibshare::policy

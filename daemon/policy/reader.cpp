@@ -149,7 +149,7 @@ class PolicyReader {
   }
 
   Result<> read_default(const YamlNode& node) {
-    for (const char* key : {"members", "tenants"}) {
+    for (const char* key : {"members", "serves", "tenants"}) {
       if (const auto value = node.find(key))
         return value->error("the default tenant holds the ports that are in no other",
                             "remove the key, or rename the tenant");
@@ -163,8 +163,8 @@ class PolicyReader {
 
   Result<> read_tenant(const YamlNode& node, Tenant& tenant) {
     tenant.line = node.where().line;
-    IBSHARE_CHECK(node.allow_keys(
-        {"members", "weight", "min", "min_per_port", "max", "max_per_port", "max_wait", "sl", "tenants"}));
+    IBSHARE_CHECK(node.allow_keys({"members", "weight", "min", "min_per_port", "max", "max_per_port",
+                                   "max_wait", "sl", "serves", "tenants"}));
     if (const auto weight = node.find("weight")) IBSHARE_CHECK(read_weight(*weight, tenant));
     if (const auto min = node.find("min")) IBSHARE_CHECK(read_min(*min, tenant));
     IBSHARE_CHECK(read_limits(node, tenant));
@@ -177,12 +177,29 @@ class PolicyReader {
       tenant.sl = static_cast<Sl>(sl);
     }
     if (const auto members = node.find("members")) {
-      for (const YamlNode& item : members->items()) IBSHARE_CHECK(read_member(item, tenant));
+      for (const YamlNode& item : members->items()) IBSHARE_CHECK(read_member(item, tenant.members));
+    }
+    return read_serves(node, tenant);
+  }
+
+  Result<> read_serves(const YamlNode& node, Tenant& tenant) {
+    const auto serves = node.find("serves");
+    if (!serves) return {};
+    for (const YamlNode& item : serves->items()) {
+      const auto as_map = item.is_map() && item.allow_keys({"tenant"}) ? item.find("tenant") : std::nullopt;
+      const std::string text = (as_map ? "tenant:" : "") + as_map.value_or(item).text().value_or("");
+      if (const auto name = named_tenant(text); !name) {
+        IBSHARE_CHECK(read_member(item, tenant.serves));
+      } else if (name->empty()) {
+        return item.error("no tenant is named", "write it like \"tenant:physics\"");
+      } else {
+        tenant.serves.push_back({text, item.where().line});
+      }
     }
     return {};
   }
 
-  Result<> read_member(const YamlNode& item, Tenant& tenant) {
+  Result<> read_member(const YamlNode& item, std::vector<Member>& list) {
     // Without quotes, YAML reads `pkey: 0x0a` as a map.
     const auto pkey = item.is_map() && item.allow_keys({"pkey"}) ? item.find("pkey") : std::nullopt;
     IBSHARE_TRY(text, pkey.value_or(item).text());
@@ -199,7 +216,7 @@ class PolicyReader {
                       max_member_names, max_wildcard_names),
           "narrow the ranges");
     }
-    tenant.members.push_back({std::move(text), item.where().line});
+    list.push_back({std::move(text), item.where().line});
     return {};
   }
 

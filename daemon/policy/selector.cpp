@@ -64,6 +64,12 @@ Result<Selector> parse_hosts(std::string_view text) {
 
 }  // namespace
 
+std::optional<std::string_view> named_tenant(std::string_view text) {
+  formats::Scanner scanner(text);
+  if (!scanner.take("tenant") || !(scanner.take(":") || scanner.take("="))) return std::nullopt;
+  return scanner.rest();
+}
+
 Result<Selector> parse_selector(std::string_view text) {
   std::string member = formats::lower(formats::trim(text));
   std::ranges::replace(member, '\t', ' ');
@@ -77,6 +83,8 @@ Result<Selector> parse_selector(std::string_view text) {
   if (formats::Scanner scanner(member); scanner.take("pkey") && (scanner.take(":") || scanner.take("="))) {
     return parse_partition(scanner.rest());
   }
+  if (named_tenant(member))
+    return fail({}, "only 'serves' may name a tenant", "list the ports, or nest one tenant in the other");
   if (!looks_like_guid(member)) return parse_hosts(member);
   IBSHARE_TRY(guid, formats::parse_guid(member));
   return guid;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -27,6 +28,9 @@ using Selector = std::variant<HostSelector, Guid, PartitionSelector>;
 
 // Errors have no location.
 Result<Selector> parse_selector(std::string_view text);
+
+// NAME, if the text is "tenant:NAME", as under `serves`.
+std::optional<std::string_view> named_tenant(std::string_view text);
 
 inline bool has_wildcard(std::string_view name) { return name.find_first_of("*?") != std::string_view::npos; }
 

@@ -120,7 +120,7 @@ void Core::direct_plugin() {
   if (!config_.plugin || !status_.manager) return;
   // On standby too, or a failover would bring back the tables that a restore has removed.
   const bool restored = !status_.intent->generation.managing && !config_.observe;
-  if (restored && (!tables_ || !tables_->ports.empty())) tables_ = std::make_shared<const wire::Tables>();
+  if (restored && (!tables_ || !tables_->empty())) tables_ = std::make_shared<const wire::Tables>();
   if (tables_ && tables_ != tables_sent_) effects_.emplace_back(tables_sent_ = tables_);
   if (!planned()) return;
   if (wire::Collect orders = collect_orders(); orders != collect_sent_) {

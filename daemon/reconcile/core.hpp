@@ -124,6 +124,7 @@ class Core {
 
   std::optional<Error> plugin_error_;
   std::optional<Error> port_error_;
+  std::optional<Error> qos_policy_error_;
   std::vector<Error> originals_damage_;
 };
 

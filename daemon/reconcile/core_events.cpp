@@ -51,7 +51,7 @@ void Core::on(wire::Snapshot snapshot) {
   if (!status_.manager || status_.manager->state != wire::ManagerState::master) return;
   serial_ = snapshot.serial;
   const bool same = site_ && site_->fabric == snapshot.fabric && site_->routes == snapshot.routes &&
-                    site_->partitions == snapshot.partitions;
+                    site_->partitions == snapshot.partitions && site_->site_sls == snapshot.site_sls;
   if (same && !start_over_ && !unprobed_) return;
   // The job under way may be writing to LIDs that have moved.
   abandon_job();
@@ -63,8 +63,11 @@ void Core::on(wire::Snapshot snapshot) {
   log(Level::info, fmt::format("subnet: {} switches, {} host ports", snapshot.fabric.switches().size(),
                                snapshot.fabric.host_ports().size()));
   if (site_) suspects_.excuse_relinked(site_->fabric, snapshot.fabric);
-  unprobed_ = std::make_shared<const Subnet>(
-      Subnet{std::move(snapshot.fabric), std::move(snapshot.routes), std::move(snapshot.partitions)});
+  unprobed_ = std::make_shared<const Subnet>(Subnet{std::move(snapshot.fabric),
+                                                    std::move(snapshot.routes),
+                                                    std::move(snapshot.partitions),
+                                                    {},
+                                                    snapshot.site_sls});
 }
 
 void Core::on(const wire::Rewritten& rewritten) {
@@ -217,6 +220,7 @@ void Core::on_synced(runner::Synced synced, const Running& job, Duration took) {
        std::ranges::any_of(report.limits_overwritten, planned_on(&PortCapabilities::rate_limits)))) {
     unprobed_ = site_;
   }
+  qos_policy_error_ = std::move(synced.qos_policy_error);
   if (synced.tables) tables_ = std::move(synced.tables);
   if (report.in_sync() && site_->survey.unanswered.empty()) status_.confirmed_revision = job.revision;
   if (std::exchange(synced_epoch_, job.epoch) == job.epoch) return;

@@ -25,6 +25,8 @@ Findings Core::gather_findings() const {
   if (port_error_ && (serial_ != 0 || !config_.plugin)) {
     found.push_back(finding(Stage::manager, Severity::error, "local-port", *port_error_));
   }
+  if (qos_policy_error_)
+    found.push_back(finding(Stage::manager, Severity::error, "qos-policy-file", *qos_policy_error_));
   for (const Error& damage : originals_damage_) {
     found.push_back(finding(Stage::policy, Severity::warning, "state-damaged", damage));
   }

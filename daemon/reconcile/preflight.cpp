@@ -47,6 +47,35 @@ void check_limiters(const Subnet& subnet, const Config& config, Findings& found)
                    "no rate limiters are offered by " + some_ports(subnet.fabric, lacking)});
 }
 
+void check_path_records(const Deployment& deployment, const wire::Manager& manager, const Config& config,
+                        Findings& found) {
+  for (const TenantId id : deployment.policy.tenants.ids()) {
+    if (deployment.members.served[id].empty()) continue;
+    const std::string& name = deployment.policy.tenants[id].name;
+    if (!config.plugin && config.qos_policy_file.empty()) {
+      found.push_back({Stage::manager,
+                       Severity::warning,
+                       "no-path-records",
+                       fmt::format("without the plugin, nothing gives path records the SL of {}", name),
+                       "set 'qos_policy_file' in ibshared's configuration, and the same in the manager's",
+                       {id}});
+    }
+    const auto manages = [&](PortId port) {
+      return deployment.subnet.fabric[port].guid == manager.port_guid;
+    };
+    if (std::ranges::any_of(deployment.members.ports[id], manages)) {
+      found.push_back(
+          {Stage::manager,
+           Severity::warning,
+           "manager-on-server",
+           fmt::format("the subnet manager runs on a server of {}, and paths towards it keep their old SL",
+                       name),
+           "run it on another port, or give that server's connections the SL in their own settings",
+           {id}});
+    }
+  }
+}
+
 }  // namespace
 
 Findings check_manager(const wire::Manager& manager, const Config& config) {
@@ -117,6 +146,7 @@ Findings check_deployment(const Deployment& deployment, const wire::Manager& man
                      deployment.subnet.fabric.name(worst.port), worst.promised, worst.capacity),
          "repair the failed links, or lower the guarantees"});
   }
+  check_path_records(deployment, manager, config, found);
   const bool has_standby = !manager.other_managers.empty() || survey.managers.size() > 1;
   if (has_standby && !config.observe && !config.shared_state && !all_pinned(deployment.policy)) {
     found.push_back(

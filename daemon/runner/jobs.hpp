@@ -37,6 +37,7 @@ struct Synced {
   // For the plugin: the plan's tables, for the ports whose originals are stored. Null without the plugin and
   // after a restore, and the same pointer for as long as they are the same.
   std::shared_ptr<const wire::Tables> tables;
+  std::optional<Error> qos_policy_error;  // why that file is not current
 };
 
 struct PreviewJob {

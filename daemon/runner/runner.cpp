@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "runner/site_tables.hpp"
 #include "wire/readings.hpp"
 
 namespace ibshare::runner {
@@ -100,6 +101,7 @@ Result<Done> Runner::carry_out(const ProbeJob& job) {
   if (job.start_over) {
     engine_->forgive();
     prober_->forget();
+    site_tables_.clear();
     writer_->invalidate_all();
     writer_->adopt_originals(store_.read_originals(probed.damage));
     tables_source_.reset();
@@ -110,9 +112,11 @@ Result<Done> Runner::carry_out(const ProbeJob& job) {
     }
   }
   Survey survey = prober_->probe(subnet.fabric);
+  learn_site_tables(*engine_, subnet.fabric, survey, writer_->originals(), site_tables_);
+  survey.site_tables = site_tables_;
   if (survey == subnet.survey) return probed;
   probed.site = std::make_shared<const Subnet>(
-      Subnet{subnet.fabric, subnet.routes, subnet.partitions, std::move(survey)});
+      Subnet{subnet.fabric, subnet.routes, subnet.partitions, std::move(survey), subnet.site_sls});
   return probed;
 }
 
@@ -122,7 +126,7 @@ Result<Done> Runner::carry_out(const SyncJob& job) {
   done_ = total_ = 0;
   if (!job.settings) {
     tables_source_.reset();
-    return Synced{writer_->restore()};
+    return Synced{writer_->restore(), nullptr, error_of(site_files_.keep_current(nullptr))};
   }
   apply::SyncReport report = writer_->sync(*job.settings);
   if (job.read_back_mads > 0) report.add(writer_->audit(job.read_back_mads));
@@ -133,7 +137,7 @@ Result<Done> Runner::carry_out(const SyncJob& job) {
   for (const PortId port : report.limits_overwritten)
     prober_->note_limits_overwritten(key_of(writer_site_->fabric, port));
   if (config_.plugin) keep_tables(job.deployment, report);
-  return Synced{std::move(report), tables_};
+  return Synced{std::move(report), tables_, error_of(site_files_.keep_current(job.deployment))};
 }
 
 // The plan's tables, not the controller's: these are the ones to hold if the daemon dies.
@@ -148,6 +152,7 @@ void Runner::keep_tables(const std::shared_ptr<const Deployment>& deployment,
     const auto original = writer_->originals().find(entry.port);
     return original == writer_->originals().end() || !original->second.lanes;
   });
+  tables.paths = PathSls::of(plan::path_rules(*deployment));
   tables.confirmed = report.in_sync();
   tables_ = std::make_shared<const wire::Tables>(std::move(tables));
   tables_source_ = deployment;
@@ -160,6 +165,7 @@ Result<Done> Runner::carry_out(const PreviewJob& job) {
 
 Result<Done> Runner::carry_out(const WatchJob& job) {
   Watched watched;
+  if (const auto sls = site_files_.site_sls(); std::exchange(file_sls_, sls) != sls) next_discovery_ = {};
   const auto change = detector_ ? detector_->poll() : discover::SubnetChange::none;
   if (change != discover::SubnetChange::none || engine_->now() >= next_discovery_) {
     watched.manager_changed = change == discover::SubnetChange::manager;
@@ -183,8 +189,9 @@ Result<> Runner::rediscover(Watched& watched) {
   const bool settled = discovery_->unanswered == 0 && manager.state != wire::ManagerState::discovering;
   next_discovery_ = engine_->now() + (settled ? config_.rediscover : std::chrono::seconds(2));
   watched.messages.emplace_back(manager);
+  const auto site_sls = std::bitset(file_sls_).set(discovery_->manager ? raw(discovery_->manager->sl) : 0);
   watched.messages.emplace_back(
-      wire::Snapshot{++serial_, discovery_->fabric, discovery_->routes, discovery_->partitions});
+      wire::Snapshot{++serial_, discovery_->fabric, discovery_->routes, discovery_->partitions, site_sls});
   return {};
 }
 

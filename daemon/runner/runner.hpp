@@ -8,6 +8,7 @@
 #include "intent/config.hpp"
 #include "intent/store.hpp"
 #include "runner/jobs.hpp"
+#include "runner/site_files.hpp"
 #include "runner/uplink.hpp"
 
 namespace ibshare::runner {
@@ -17,7 +18,7 @@ class Runner {
  public:
   // All three must outlive it. The first job opens the uplink.
   Runner(const Config& config, intent::Disk& disk, Uplink& uplink)
-      : config_(config), store_(disk, config.state_dir), uplink_(uplink) {}
+      : config_(config), store_(disk, config.state_dir), uplink_(uplink), site_files_(config, disk) {}
 
   Outcome run(const Job& job);
   // While it is set, jobs skip what they have not yet sent.
@@ -42,6 +43,8 @@ class Runner {
   const Config& config_;
   intent::Store store_;
   Uplink& uplink_;
+  SiteFiles site_files_;
+  SiteTables site_tables_;
   std::atomic<std::size_t> done_ = 0;
   std::atomic<std::size_t> total_ = 0;
 
@@ -63,6 +66,7 @@ class Runner {
   std::optional<discover::Discovery> discovery_;
   std::optional<discover::ChangeDetector> detector_;
   TimePoint next_discovery_{};
+  std::bitset<sl_count> file_sls_;  // as of that discovery
   std::uint64_t serial_ = 0;
 };
 

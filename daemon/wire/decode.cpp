@@ -75,7 +75,7 @@ bool get_ports(const std::vector<const fb::Port*>& ports, Fabric& fabric) {
 }
 
 Result<Message> get_body(const fb::Snapshot& in) {
-  Snapshot out{.serial = in.serial()};
+  Snapshot out{.serial = in.serial(), .site_sls = in.site_sls()};
   std::vector<const fb::Port*> ports;
   for (const fb::Node* node : *in.nodes()) {
     const unsigned count = node->ports()->size();
@@ -183,16 +183,29 @@ bool safe_to_program(const LaneTables& tables) {
          std::ranges::all_of(tables.by_input, served, &InputLane::vl);
 }
 
+bool get_paths(const fb::Tables& in, PathSls& paths) {
+  if (in.path_sls() == nullptr || in.path_ends() == nullptr) return true;
+  if (!aligned(in.path_ends())) return false;
+  paths.sls = get_ids<Sl>(in.path_sls());
+  for (const fb::PathEnd* end : *in.path_ends()) {
+    if (end->rule() >= paths.sls.size()) return false;
+    paths.ends.push_back({Guid{end->port()}, end->rule(), end->sides()});
+  }
+  return std::ranges::is_sorted(paths.ends) &&
+         std::ranges::all_of(paths.sls, [](Sl sl) { return raw(sl) < sl_count; });
+}
+
 Result<Message> get_body(const fb::Tables& in) {
   if (!aligned(in.ports())) return malformed("tables");
   Tables out{.confirmed = in.confirmed()};
+  if (!get_paths(in, out.paths)) return malformed("path rules");
   for (const fb::Lanes* lanes : *in.lanes()) {
     if (lanes->sl2vl()->size() != sl_count) return malformed("SL2VL table");
     LaneTables tables{get_vlarb(*lanes->low()), get_vlarb(*lanes->high())};
     std::ranges::copy(get_ids<Vl>(lanes->sl2vl()), tables.sl2vl.begin());
     if (lanes->by_input() != nullptr) {
       for (const fb::InputLane* own : *lanes->by_input())
-        tables.by_input.push_back({own->input(), Vl{own->vl()}});
+        tables.by_input.push_back({own->input(), Vl{own->vl()}, own->sls()});
     }
     if (!safe_to_program(tables)) return malformed("an SL maps to a lane without weight");
     out.lanes.push_back(std::move(tables));

@@ -73,7 +73,8 @@ std::string encode(const Snapshot& snapshot) {
   const auto partitions = converted(snapshot.partitions, [&](const auto& partition) {
     return fb::CreatePartition(builder, partition.first, put_ids(builder, partition.second));
   });
-  return finish_frame(builder, fb::CreateSnapshotDirect(builder, snapshot.serial, &nodes, &partitions));
+  return finish_frame(builder, fb::CreateSnapshotDirect(builder, snapshot.serial, &nodes, &partitions,
+                                                        snapshot.site_sls.to_ulong()));
 }
 
 std::string encode(const Rewritten& rewritten) {
@@ -118,13 +119,19 @@ std::string encode(const Tables& tables) {
   const auto lanes = converted(tables.lanes, [&](const LaneTables& each) {
     return fb::CreateLanes(builder, put_structs(builder, each.low, put_entry),
                            put_structs(builder, each.high, put_entry), put_ids(builder, each.sl2vl),
-                           put_structs(builder, each.by_input,
-                                       [](InputLane own) { return fb::InputLane(own.input, raw(own.vl)); }));
+                           put_structs(builder, each.by_input, [](InputLane own) {
+                             return fb::InputLane(own.input, raw(own.vl), own.sls);
+                           }));
   });
   const auto ports = converted(tables.ports, [](const Tables::Assignment& each) {
     return fb::Assignment(put_name(each.port), each.lanes);
   });
-  return finish_frame(builder, fb::CreateTablesDirect(builder, tables.confirmed, &lanes, &ports));
+  const auto sls = converted(tables.paths.sls, [](Sl sl) { return raw(sl); });
+  const auto ends = converted(tables.paths.ends, [](const PathSls::End& end) {
+    return fb::PathEnd(raw(end.port), end.rule, end.sides);
+  });
+  return finish_frame(builder,
+                      fb::CreateTablesDirect(builder, tables.confirmed, &lanes, &ports, &sls, &ends));
 }
 
 }  // namespace ibshare::wire

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/result.hpp"
+#include "fabric/path_sls.hpp"
 #include "fabric/port_key.hpp"
 #include "fabric/settings.hpp"
 #include "fabric/subnet.hpp"
@@ -49,6 +50,7 @@ struct Snapshot {
   Fabric fabric;
   Routes routes;
   Partitions partitions;
+  std::bitset<sl_count> site_sls;
 };
 
 // From the plugin: ports whose lane tables OpenSM has just written.
@@ -89,8 +91,10 @@ struct Tables {
   bool confirmed = false;  // the ports hold these already, so OpenSM need not catch up
   std::vector<LaneTables> lanes;
   std::vector<Assignment> ports;  // sorted by name
+  PathSls paths;                  // for path records that would have the default SL
   bool operator==(const Tables&) const = default;
 
+  [[nodiscard]] bool empty() const { return ports.empty() && paths.ends.empty(); }
   [[nodiscard]] const LaneTables* find(PortKey port) const;
 };
 

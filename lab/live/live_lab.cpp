@@ -167,7 +167,18 @@ Result<> LiveLab::adopt_sls() {
   if (signalled_) return {};
   if (!settled())
     return fail({}, "ibshared has not programmed the fabric", "see the logs in " + options_.folder.string());
-  traffic_.set_sls(status->sls);
+  LiveTraffic::PairSls paths;
+  for (const FlowGroup& group : scenario_.flows) {
+    for (const HostPair& pair : group.path_sl ? group.pairs : std::vector<HostPair>()) {
+      std::optional<Result<Sl>> sl;
+      IBSHARE_CHECK(await(Program::ibsim,
+                          [&] { return (sl = programs_.poll_path_sl(pair.from, pair.to)).has_value(); }));
+      if (signalled_) return {};
+      if (!*sl) return fail(sl->error());
+      paths[{pair.from, pair.to}] = **sl;
+    }
+  }
+  traffic_.set_sls(status->sls, std::move(paths));
   return {};
 }
 

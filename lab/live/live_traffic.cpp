@@ -24,7 +24,8 @@ LiveTraffic::LiveTraffic(const Scenario& scenario, Engine& engine, double duty)
 
 void LiveTraffic::begin(TimePoint now) { began_ = next_switch_ = taken_at_ = now; }
 
-void LiveTraffic::set_sls(std::map<std::string, Sl> by_tenant) {
+void LiveTraffic::set_sls(std::map<std::string, Sl> by_tenant, PairSls by_path) {
+  path_sls_ = std::move(by_path);
   sls_ = std::move(by_tenant);
   if (began_) next_switch_ = *began_;
 }
@@ -68,14 +69,16 @@ void LiveTraffic::switch_flows(TimePoint now) {
     const auto assigned = sls_.find(given.tenant);
     const Sl sl =
         assigned == sls_.end() ? scenario_.unmanaged_sl(given) : given.sl.value_or(assigned->second);
+    std::vector<Sl> sls;
+    for (const Flow& flow : group.flows) sls.push_back(given.path_sl ? path_sls_[{flow.from, flow.to}] : sl);
 
-    if (!wanted || sl != group.sl) {
+    if (!wanted || sls != group.sls) {
       for (const FlowHandle flow : std::exchange(group.running, {})) engine_.stop_flow(flow);
     }
     if (!wanted || !group.running.empty()) continue;
-    group.sl = sl;
+    group.sls = sls;
     for (Flow flow : group.flows) {
-      flow.sl = sl;
+      flow.sl = sls[group.running.size()];
       flow.start = flow.on = flow.off = 0;  // its times are the wall clock's, not the engine's
       flow.stop = never;
       group.running.push_back(engine_.add_flow(flow));

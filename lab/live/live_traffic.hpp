@@ -34,7 +34,9 @@ class LiveTraffic {
   // Flows' times count from here.
   void begin(TimePoint now);
   // Moves flows without an SL of their own to their tenant's, as restarting their jobs would.
-  void set_sls(std::map<std::string, Sl> by_tenant);
+  // Those that ask for a path record move to the SL between their ends.
+  using PairSls = std::map<std::pair<PortId, PortId>, Sl>;
+  void set_sls(std::map<std::string, Sl> by_tenant, PairSls by_path);
   // False if no flow has that name.
   bool set_paused(const std::string& name, bool paused);
 
@@ -50,7 +52,7 @@ class LiveTraffic {
   struct Group {
     std::vector<Flow> flows;
     std::vector<FlowHandle> running;
-    Sl sl{};
+    std::vector<Sl> sls;  // of those
     bool paused = false;
   };
   static constexpr std::size_t traffic_fields = sizeof(Traffic) / sizeof(std::uint64_t);
@@ -65,6 +67,7 @@ class LiveTraffic {
   double duty_;
   std::vector<Group> groups_;
   std::map<std::string, Sl> sls_;
+  PairSls path_sls_;
   std::optional<TimePoint> began_;
   TimePoint next_switch_ = TimePoint::max();
 

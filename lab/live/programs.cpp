@@ -215,6 +215,36 @@ std::optional<DaemonStatus> Programs::poll_status() {
   return status;
 }
 
+std::optional<Result<Sl>> Programs::poll_path_sl(PortId from, PortId to) {
+  if (saquery_.running()) return std::nullopt;
+  const Fabric& fabric = scenario_.fabric;
+  const fs::path output = folder_ / "saquery.txt";
+  if (std::exchange(saquery_asked_, false)) {
+    const std::string text = log_text(output);
+    formats::Scanner record(text);
+    const bool found = record.skip_past("\tsl.");
+    while (record.take(".")) continue;
+    if (const auto sl = record.number(16); found && sl && *sl < sl_count) return static_cast<Sl>(*sl);
+    return Result<Sl>(
+        fail({}, fmt::format("there is no path record from {} to {}", fabric.name(from), fabric.name(to)),
+             "see " + output.string()));
+  }
+  std::error_code ignored;
+  fs::remove(output, ignored);
+  const auto start = [&]() -> Result<> {
+    IBSHARE_TRY(wrapper, find_program("ibsim-run", "install ibsim-utils"));
+    IBSHARE_TRY(saquery, find_program("saquery", "install infiniband-diags"));
+    const auto lid = [&](PortId port) { return std::to_string(raw(fabric[port].lid)); };
+    return saquery_.start({{wrapper, saquery, "PR", "--slid", lid(from), "--dlid", lid(to)},
+                           client_environment(),
+                           folder_,
+                           output});
+  };
+  if (const auto started = start(); !started) return Result<Sl>(fail(started.error()));
+  saquery_asked_ = true;
+  return std::nullopt;
+}
+
 Result<> Programs::write_env() const {
   std::string text;
   for (const auto& [name, value] : client_environment()) {

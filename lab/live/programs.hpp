@@ -34,6 +34,8 @@ class Programs {
   [[nodiscard]] bool manager_ready() const;
   // Runs `ibshare status` in the background, and gives its answer on a later call.
   std::optional<DaemonStatus> poll_status();
+  // Likewise `saquery`, for the SL of a path record. Ask for the same path until there is an answer.
+  std::optional<Result<Sl>> poll_path_sl(PortId from, PortId to);
   [[nodiscard]] Result<> write_env() const;
 
   [[nodiscard]] const std::string& socket_name() const { return socket_name_; }
@@ -53,6 +55,8 @@ class Programs {
   Descriptor console_;
   std::array<Process, 3> processes_;
   Process status_;
+  Process saquery_;
+  bool saquery_asked_ = false;
 };
 
 }  // namespace ibshare::lab

@@ -67,7 +67,7 @@ const policy::Tenant* Scenario::tenant_named(const std::string& name) const {
 
 Sl Scenario::unmanaged_sl(const FlowGroup& group) const {
   const policy::Tenant* tenant = tenant_named(group.tenant);
-  return group.sl.value_or(tenant != nullptr ? tenant->sl.value_or(Sl{0}) : Sl{0});
+  return group.sl.value_or(tenant != nullptr && !group.path_sl ? tenant->sl.value_or(Sl{0}) : Sl{0});
 }
 
 std::vector<Flow> Scenario::expand(const FlowGroup& group, Sl sl) const {

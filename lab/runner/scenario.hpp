@@ -30,6 +30,7 @@ struct FlowGroup {
   Duration on{};  // with `off`: sends and rests in turn
   Duration off{};
   std::optional<Sl> sl;  // else the tenant's
+  bool path_sl = false;  // each pair's is that of a path record between its ends
   int qps = 1;
   int mtu = max_mtu_bytes;
 };

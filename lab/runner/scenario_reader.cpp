@@ -73,7 +73,9 @@ Result<FlowGroup> read_flow(const YamlNode& node, const policy::HostIndex& hosts
   group.pairs = std::move(pairs);
   IBSHARE_CHECK(read_key(node, "rate", group.rate, parse_flow_rate));
   IBSHARE_CHECK(read_flow_times(node, group));
-  if (const auto given = node.find("sl")) {
+  if (const auto given = node.find("sl"); given && given->one_of({"path"})) {
+    group.path_sl = true;
+  } else if (given) {
     IBSHARE_TRY(sl, given->as(formats::parse_integer, 0, 15));
     group.sl = static_cast<Sl>(sl);
   }

@@ -93,7 +93,9 @@ std::vector<const FlowGroup*> Stage::flows_due() const {
 void Stage::start_flows(const Deployment* deployment) {
   for (const FlowGroup* group : flows_due()) {
     Sl sl = scenario.unmanaged_sl(*group);
-    if (deployment != nullptr && !group->sl) {
+    const PathSls paths =
+        deployment != nullptr && group->path_sl ? PathSls::of(plan::path_rules(*deployment)) : PathSls();
+    if (deployment != nullptr && !group->sl && !group->path_sl) {
       const auto planned = deployment->plan.sls.find(group->tenant);
       sl = planned != deployment->plan.sls.end() ? planned->second : Sl{0};
       if (planned == deployment->plan.sls.end()) {
@@ -104,7 +106,10 @@ void Stage::start_flows(const Deployment* deployment) {
              "start the flow while the tenant is there"});
       }
     }
-    for (const Flow& flow : scenario.expand(*group, sl)) engine.add_flow(flow);
+    for (Flow flow : scenario.expand(*group, sl)) {
+      flow.sl = paths.between(subnet.fabric[flow.from].guid, subnet.fabric[flow.to].guid).value_or(sl);
+      engine.add_flow(flow);
+    }
   }
 }
 

@@ -145,8 +145,9 @@ void VirtualDaemon::set_manager(std::optional<wire::Manager> manager) {
 }
 
 void VirtualDaemon::set_subnet(const Subnet& subnet) {
-  snapshot_ = std::make_shared<const wire::Snapshot>(
-      wire::Snapshot{snapshot_ ? snapshot_->serial + 1 : 1, subnet.fabric, subnet.routes, subnet.partitions});
+  snapshot_ = std::make_shared<const wire::Snapshot>(wire::Snapshot{snapshot_ ? snapshot_->serial + 1 : 1,
+                                                                    subnet.fabric, subnet.routes,
+                                                                    subnet.partitions, subnet.site_sls});
   greet();
 }
 

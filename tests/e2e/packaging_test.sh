@@ -45,7 +45,7 @@ done
 
 manual=$(page ibshare-policy)
 # The reader's own lists of the keys that it allows.
-keys=$(grep -ohE '\{"(version|members)", "[a-z_", ]*"\}' "$source_dir"/daemon/policy/*.cpp | tr -d '{}",')
+keys=$(cat "$source_dir"/daemon/policy/*.cpp | tr -d '\n' | grep -oE '\{"(version|members)", +"[a-z_", ]*"\}' | tr -d '{}",')
 [[ $keys == *min_per_port* && $keys == *reserved_sls* ]] || fail "cannot find the policy reader's keys"
 for key in $keys; do grep -qE "^ {7}$key( |$)" <<<"$manual" || fail "the manual lacks the policy key $key"; done
 sed -n '/^EXAMPLE/,/^SEE ALSO/s/^       //p' <<<"$manual" >example.yaml

@@ -109,6 +109,13 @@ void change_at_random(policy::Policy& policy, const Fabric& fabric, int& serial)
   }
   draw_members(tenant, fabric);
   if (draw(2) == 0) draw_a_term(tenant);
+  if (draw(5) == 0) {
+    draw_members(tenant, fabric);
+    tenant.serves = std::exchange(tenant.members, {});
+    tenant.serves.push_back(
+        {"tenant:" + policy.tenants[static_cast<TenantId>(draw(policy.tenants.size()))].name});
+    draw_members(tenant, fabric);
+  }
   policy.tenants.push_back(tenant);
   if (draw(4) == 0 && policy.tenants.size() > 2)
     swap_tenants(policy, static_cast<TenantId>(policy.tenants.size() - 2));

@@ -43,7 +43,7 @@ TEST(Samples, TheConfigurationShowsTheRealDefaults) {
 
 TEST(Samples, ThePolicyReadsAsShippedAndWithItsExamples) {
   EXPECT_EQ(policy::read_policy(testing::source_path("config/policy.yaml")).value().tenants.size(), 1);
-  EXPECT_EQ(policy::parse_policy(sample_switched_on("config/policy.yaml"), "").value().tenants.size(), 3);
+  EXPECT_EQ(policy::parse_policy(sample_switched_on("config/policy.yaml"), "").value().tenants.size(), 4U);
 }
 
 TEST(Config, SaysWhereAndWhatIsWrong) {
