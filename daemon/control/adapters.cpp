@@ -8,16 +8,21 @@
 
 namespace ibshare::control {
 
-void AdapterTuner::follow_cap(const Deployment& model, const Flow& flow, bool replanned) {
+void AdapterTuner::follow_cap(const Deployment& model, const Flow& flow, Gbps limit, bool replanned) {
   const Gbps line = model.subnet.fabric[flow.port].link.gbps();
-  const Gbps limit = model.plan.tenants[flow.tenant].cap;
-  if (limit >= line || !model.plan.settings.adapters[flow.port]) return;
+  const Gbps resting = model.plan.tenants[flow.tenant].resting_cap;
+  if (resting >= line || !model.plan.settings.adapters[flow.port]) return;
   Cap& cap =
-      caps_.try_emplace(flow.key(), Cap{limit, plan::safe_cap_delay(limit, line), replanned}).first->second;
+      caps_.try_emplace(flow.key(), Cap{resting, plan::safe_cap_delay(resting, line), replanned, resting})
+          .first->second;
   // The period after a write is partly under the old delay.
-  if (replanned || std::exchange(cap.just_changed, false)) return;
-  const double next = next_cap_delay(cap.delay, flow.gbps, limit, line);
-  cap = {limit, next, next != cap.delay};
+  const bool unsettled = replanned || std::exchange(cap.just_changed, false);
+  if (std::abs(limit / cap.limit - 1) > 0.02) {
+    cap = {limit, limit >= line ? 0 : std::max(1.0, cap.delay) * cap.limit / limit, true, resting};
+  } else if (!unsettled && limit < line) {
+    const double next = next_cap_delay(cap.delay, flow.gbps, limit, line);
+    cap = {limit, next, next != cap.delay, resting};
+  }
 }
 
 // A ceiling errs on the high side, unlike a cap: the delay is taken for a gap until the port shows otherwise.
@@ -38,12 +43,19 @@ AdapterTuner::Trim AdapterTuner::next_trim(const Deployment& model, const Readin
 
 void AdapterTuner::tune(const Deployment& model, const Readings& readings, const Contention& contention,
                         const SenderMemories& memories, Adjustments& out) {
-  for (const Flow& flow : contention.flows) {
-    if (contention.replanned || readings.fresh(flow.port)) follow_cap(model, flow, contention.replanned);
+  for (std::size_t index = 0; index < contention.flows.size(); ++index) {
+    const Flow& flow = contention.flows[index];
+    if (contention.replanned || readings.fresh(flow.port))
+      follow_cap(model, flow, contention.allowances[index], contention.replanned);
   }
+  // A port that stops gives back its part of a `max`.
+  std::erase_if(caps_, [&](const auto& entry) {
+    return entry.second.limit > entry.second.resting &&
+           !std::ranges::binary_search(contention.flows, entry.first, {}, &Flow::key);
+  });
   std::map<Flow::Key, Trim> trims;
   for (const auto& [key, memory] : memories) {
-    if (!memory.ceiling) continue;
+    if (!memory.ceiling || memory.limited) continue;
     const Flow& flow = *std::ranges::lower_bound(contention.flows, key, {}, &Flow::key);
     trims[key] = next_trim(model, readings, flow, *memory.ceiling, contention.replanned);
   }
@@ -54,13 +66,14 @@ void AdapterTuner::tune(const Deployment& model, const Readings& readings, const
 void AdapterTuner::carry(const Renumbering& ids) {
   ids.carry(caps_, trims_, takes_intervals_, changed_);
   std::erase_if(caps_, [&](const auto& entry) {
-    return entry.second.limit != ids.after.plan.tenants[entry.first.second].cap;
+    return entry.second.resting != ids.after.plan.tenants[entry.first.second].resting_cap;
   });
 }
 
 Adjustments AdapterTuner::caps_alone(const Deployment& model) && {
   Adjustments out;
   trims_.clear();
+  std::erase_if(caps_, [](const auto& entry) { return entry.second.limit != entry.second.resting; });
   update_settings(model, {}, out);
   return out;
 }

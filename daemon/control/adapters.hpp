@@ -11,7 +11,8 @@ class AdapterTuner {
             const SenderMemories& memories, Adjustments& out);
   void carry(const Renumbering& ids);
 
-  // The learnt caps, and nothing else. The tuner is of no use afterwards.
+  // The learnt caps of ports whose caps do not depend on each other, and nothing else. The tuner is of no use
+  // afterwards.
   Adjustments caps_alone(const Deployment& model) &&;
 
  private:
@@ -19,6 +20,7 @@ class AdapterTuner {
     Gbps limit = 0;
     double delay = 0;
     bool just_changed = false;
+    Gbps resting = 0;  // its tenant's resting cap
   };
 
   struct Trim {
@@ -32,7 +34,7 @@ class AdapterTuner {
     std::shared_ptr<const AdapterCc> settings;
   };
 
-  void follow_cap(const Deployment& model, const Flow& flow, bool replanned);
+  void follow_cap(const Deployment& model, const Flow& flow, Gbps limit, bool replanned);
   Trim next_trim(const Deployment& model, const Readings& readings, const Flow& flow, Gbps ceiling,
                  bool replanned);
   void update_settings(const Deployment& model, const SenderMemories& memories, Adjustments& out);

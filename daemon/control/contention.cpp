@@ -3,6 +3,47 @@
 #include <algorithm>
 
 namespace ibshare::control {
+namespace {
+
+// A `max` is divided like a link that all the tenant's traffic crosses, given what the real links let
+// through. True if that holds some flow back.
+bool divide_caps(const Deployment& model, Contention& contention) {
+  std::vector<plan::SharedLink> caps;
+  std::map<TenantId, std::size_t> cap_of;
+  std::vector<plan::Sender> capped;
+  std::vector<std::size_t> flows;
+  for (std::size_t index = 0; index < contention.flows.size(); ++index) {
+    plan::Sender sender{contention.flows[index].tenant, contention.grants[index].rate};
+    for (std::optional id = sender.tenant; id; id = model.policy.tenants[*id].parent) {
+      const std::optional<Gbps> max = model.policy.tenants[*id].max;
+      if (!max) continue;
+      const auto [entry, fresh] = cap_of.try_emplace(*id, caps.size());
+      if (fresh) caps.push_back({*max, [](TenantId) { return 0.0; }});
+      sender.uses.push_back({entry->second});
+    }
+    if (sender.uses.empty()) continue;
+    capped.push_back(std::move(sender));
+    flows.push_back(index);
+  }
+  const std::vector<plan::Grant> grants = plan::allocate(model.policy, caps, capped);
+  std::vector<bool> reached(caps.size());
+  for (const plan::Grant& grant : grants) {
+    if (grant.bottleneck) reached[*grant.bottleneck] = true;
+  }
+  for (std::size_t i = 0; i < flows.size(); ++i) {
+    Gbps& allowance = contention.allowances[flows[i]];
+    allowance = std::min(allowance, std::ranges::min(grants[i].offers));
+    // Were each light sender offered as much as a busy one, they could all take it at once.
+    if (std::ranges::any_of(capped[i].uses, [&](plan::Sender::Use use) -> bool { return reached[use.link]; }))
+      allowance = std::min(allowance,
+                           std::max(model.plan.tenants[capped[i].tenant].resting_cap, 1.25 * grants[i].rate));
+    contention.senders[flows[i]].demand = std::min(contention.senders[flows[i]].demand, allowance);
+  }
+  return std::ranges::count(reached, true) > 0;
+}
+
+}  // namespace
+
 Contention::Contention(const Deployment& model, std::span<const Flow> all_flows, std::vector<Root> all_roots,
                        bool again)
     : flows(all_flows), roots(std::move(all_roots)), replanned(again), users(roots.size()) {
@@ -15,6 +56,7 @@ Contention::Contention(const Deployment& model, std::span<const Flow> all_flows,
     const Flow& flow = flows[index];
     plan::Sender& sender = senders.emplace_back(plan::Sender{.tenant = flow.tenant});
     sender.demand = std::min(model.subnet.fabric[flow.port].link.gbps(), model.plan.tenants[flow.tenant].cap);
+    allowances.push_back(model.plan.tenants[flow.tenant].cap);
     for (const Flow::Hop& hop : flow.hops) {
       if (!is_root[hop.port] || hop.fraction < least_fraction) continue;
       const auto root = std::ranges::lower_bound(roots, hop.port, {}, &Root::port);
@@ -36,6 +78,8 @@ void Contention::allocate(const Deployment& model, std::span<SenderMemory* const
     links.push_back({root.capacity, [&](TenantId tenant) { return aim_at(model, root, tenant); }});
   }
   grants = plan::allocate(model.policy, links, senders);
+  if (divide_caps(model, *this)) grants = plan::allocate(model.policy, links, senders);
+  for (std::size_t index = 0; index < senders.size(); ++index) memories[index]->allowance = allowances[index];
   binding.assign(roots.size(), false);
   for (const plan::Grant& grant : grants) {
     if (grant.bottleneck) binding[*grant.bottleneck] = true;

@@ -9,8 +9,8 @@
 
 namespace ibshare::control {
 
-// One period's flows against its roots. `senders` and `grants` run parallel to `flows`, and `users` to
-// `roots`; a sender's uses index the roots.
+// One period's flows against its roots. `senders`, `grants` and `allowances` run parallel to `flows`, and
+// `users` to `roots`; a sender's uses index the roots.
 struct Contention {
   struct User {
     std::size_t flow = 0;
@@ -20,7 +20,7 @@ struct Contention {
   Contention(const Deployment& model, std::span<const Flow> all_flows, std::vector<Root> all_roots,
              bool again);
 
-  // Fills in the grants. A sender that wants no more asks for what it sends.
+  // Fills in the grants and allowances. A sender that wants no more asks for what it sends.
   void allocate(const Deployment& model, std::span<SenderMemory* const> memories);
 
   [[nodiscard]] double fraction(User user) const { return senders[user.flow].uses[user.use].fraction; }
@@ -44,7 +44,8 @@ struct Contention {
   std::vector<plan::Sender> senders;
   std::vector<std::vector<User>> users;
   std::vector<plan::Grant> grants;
-  std::vector<bool> binding;  // by root: it is some sender's bottleneck
+  std::vector<Gbps> allowances;  // the most that a flow may send under its tenant's caps; else unlimited
+  std::vector<bool> binding;     // by root: it is some sender's bottleneck
 };
 
 // What the tenant was promised on that root.

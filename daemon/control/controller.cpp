@@ -3,6 +3,7 @@
 #include "control/adapters.hpp"
 #include "control/demand.hpp"
 #include "control/lane_weights.hpp"
+#include "control/limiters.hpp"
 #include "control/reporter.hpp"
 #include "control/timers.hpp"
 #include "control/watch.hpp"
@@ -15,14 +16,18 @@ struct Controller::State {
       : model(std::move(first)), readings(model->subnet.fabric) {}
 
   // From the flows to the settings, the watch list and the report.
-  void decide(bool replanned) {
+  void decide(bool replanned, bool settings_held = false) {
     const std::vector<SenderMemory*> senders = recall(flows, memories, model->policy, replanned ? 0 : 1);
-    Contention contention(*model, flows, roots.roots(), replanned);
+    Contention contention(*model, flows, limiters.with_tight_links(*model, readings, flows, roots.roots()),
+                          replanned);
     if (!replanned) judge_demand(*model, readings, contention, senders);
+    if (!replanned) limiters.judge_demand(readings, flows, senders);
     contention.allocate(*model, senders);
+    for (std::size_t i = 0; i < flows.size(); ++i) readings.expect(flows[i].port, contention.grants[i].rate);
     if (!replanned) adjust_gains(*model, readings, contention, senders);
 
     Adjustments wanted;
+    limiters.tune(*model, readings, contention, senders, settings_held, wanted);
     tune_timers(*model, readings, contention, senders, pricer, wanted);
     lanes.tune(*model, contention, senders, wanted);
     adapters.tune(*model, readings, contention, memories, wanted);
@@ -31,9 +36,11 @@ struct Controller::State {
       auto next = std::make_shared<const Settings>(adjustments.over(model->plan.settings));
       if (!settings || *next != *settings) settings = std::move(next);
     }
-    watch = choose_watch_list(*model, readings, sightings, contention, roots.suspects());
-    report = std::make_shared<const Report>(
-        reporter.describe(*model, readings, contention, senders, roots.loads()));
+    watch = choose_watch_list(*model, readings, sightings, contention, senders, roots.suspects());
+    Report next = reporter.describe(*model, readings, contention, senders, roots.loads());
+    next.limited_ports = adjustments.limits.size();
+    next.limiter_fault = limiters.trial().fault();
+    report = std::make_shared<const Report>(std::move(next));
   }
 
   std::shared_ptr<const Deployment> model;
@@ -45,6 +52,7 @@ struct Controller::State {
   Pricer pricer;
   AdapterTuner adapters;
   LaneTuner lanes;
+  Limiters limiters;
   Reporter reporter;
   Adjustments adjustments;
   std::shared_ptr<const Settings> settings;
@@ -72,25 +80,27 @@ void Controller::adopt(std::shared_ptr<const Deployment> deployment) {
   ids.carry(s.memories);
   s.pricer.carry(ids);
   s.lanes.carry(ids);
+  s.limiters.carry(ids);
   s.adapters.carry(ids);
   s.reporter.carry(ids);
   s.model = std::move(deployment);
   s.decide(true);
 }
 
-void Controller::step(const Sweep& sweep) {
+void Controller::step(const Sweep& sweep, bool settings_held) {
   State& s = *state_;
   s.readings.absorb(sweep);
   s.sightings.absorb(sweep, s.model->subnet, s.readings);
-  s.flows.clear();
-  s.flows = estimate::estimate_flows(*s.model, s.readings, s.sightings);
+  s.flows = estimate::estimate_flows(*s.model, s.readings, s.sightings, std::move(s.flows));
   s.roots.update(*s.model, sweep, s.readings, s.flows);
-  s.decide(false);
+  s.decide(false, settings_held);
 }
 
 std::shared_ptr<const Settings> Controller::settings() const { return state_->settings; }
 Settings Controller::settings_to_leave() const {
-  return AdapterTuner(state_->adapters).caps_alone(*state_->model).over(state_->model->plan.settings);
+  Adjustments caps = AdapterTuner(state_->adapters).caps_alone(*state_->model);
+  state_->limiters.caps_alone(*state_->model, caps);
+  return caps.over(state_->model->plan.settings);
 }
 const WatchList& Controller::watch_list() const { return state_->watch; }
 std::shared_ptr<const Report> Controller::report() const { return state_->report; }

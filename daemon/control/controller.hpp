@@ -20,7 +20,8 @@ class Controller {
   // Keeps what has been learnt, by port GUID and tenant name, and judges the last readings again under the
   // new plan. Settings, watch list and report then have its ids, and so must later sweeps.
   void adopt(std::shared_ptr<const Deployment> deployment);
-  void step(const Sweep& sweep);
+  // `settings_held`: the last settings were written before the sweep.
+  void step(const Sweep& sweep, bool settings_held = true);
 
   // The plan's own settings until a step finds contention. The pointer changes only with them.
   [[nodiscard]] std::shared_ptr<const Settings> settings() const;

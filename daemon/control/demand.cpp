@@ -66,8 +66,7 @@ void judge_demand(const Deployment& model, const Readings& readings, const Conte
                   std::span<SenderMemory* const> memories) {
   std::vector<double> going(contention.roots.size());
   for (std::size_t root = 0; root < going.size(); ++root) {
-    const bool full = readings.xmit(contention.roots[root].port).value_or(plan::unlimited) >
-                      0.8 * contention.roots[root].capacity;
+    const bool full = contention.roots[root].filled.value_or(1) > 0.8;
     going[root] = full ? going_rate(contention, root, memories) : 1;
   }
 
@@ -77,11 +76,12 @@ void judge_demand(const Deployment& model, const Readings& readings, const Conte
     SenderMemory& memory = *memories[index];
     const std::optional<bool> waiting = readings.waiting(flow.port);
     const bool new_or_growing = flow.gbps > 1.15 * memory.last_gbps;
-    const bool at_its_limit = flow.gbps > 0.93 * sender.demand;
+    const bool at_its_limit = flow.gbps > std::min(0.93 * sender.demand, 0.88 * memory.allowance);
+    const bool between_bursts = readings.restless(flow.port) && contention.meets_bursts(index);
     const bool throttled = cc_reaches(model, contention, index);
     // Timers are only weights: those for everyone busy serve a burst at once, and cost nothing between two.
     const bool untested = memory.offer <= 0 || new_or_growing || contention.meets_bursts(index);
-    if (waiting.value_or(false) || at_its_limit || (throttled && untested)) {
+    if (waiting.value_or(false) || at_its_limit || between_bursts || (throttled && untested)) {
       memory.wants_more = true;
     } else if (sender.uses.empty()) {
       memory.wants_more = false;
@@ -115,8 +115,10 @@ void adjust_gains(const Deployment& model, const Readings& readings, const Conte
       continue;
     }
     if (!bottleneck || !memory.wants_more || memory.offer <= 0 || settling) continue;
-    // Under a ceiling or behind a blocked link, its timer is not what holds it.
-    if (!readings.fresh(flow.port) || memory.ceiling || contention.roots[*bottleneck].blocked) continue;
+    // Under a ceiling or a limit, or behind a blocked link, its timer is not what holds it.
+    if (!readings.fresh(flow.port) || memory.ceiling || memory.limited ||
+        contention.roots[*bottleneck].blocked)
+      continue;
     groups[{*bottleneck, lanes_of(model, flow, contention.roots[*bottleneck].port).to_ulong()}].push_back(
         index);
   }

@@ -238,7 +238,13 @@ void LaneTuner::tune(const Deployment& model, const Contention& contention,
   }
   std::erase_if(links_,
                 [](const auto& entry) { return entry.second.periods_uncontended > periods_until_rest; });
-  for (const auto& [port, memory] : links_) out.lanes.emplace_back(port, memory.tables);
+  for (const auto& [bundle, memory] : links_) {
+    const LaneTables& planned = *model.plan.links[bundle]->tables;
+    for (const PortId port : ports_of(model, bundle)) {
+      const auto& own = model.plan.links[port]->tables;
+      if (own && *own == planned) out.lanes.emplace_back(port, memory.tables);
+    }
+  }
 }
 
 void LaneTuner::carry(const Renumbering& ids) {

@@ -41,7 +41,7 @@ double set_marking_rate(double wanted_ceiling, std::shared_ptr<const SwitchCc>& 
   if (std::abs(std::log(present / wanted_ceiling)) < 0.25) return present;
   SwitchCc changed = *settings;
   changed.marking_rate =
-      static_cast<std::uint16_t>(std::clamp(std::round(1 / wanted_ceiling) - 1, 1.0, 65535.0));
+      static_cast<std::uint16_t>(std::clamp(std::round(1 / wanted_ceiling) - 1, 0.0, 65535.0));
   if (changed != *settings) settings = std::make_shared<const SwitchCc>(changed);
   return 1.0 / (changed.marking_rate + 1);
 }
@@ -100,12 +100,11 @@ Bystanders find_bystanders(const Readings& readings, const Contention& contentio
 }
 
 // The right duty depends on buffers and delays that no MAD reveals, so it is found by trying.
-void adapt_duty(Pricer::RootMemory& memory, Bystanders bystanders, const Readings& readings,
-                const Root& root) {
+void adapt_duty(Pricer::RootMemory& memory, Bystanders bystanders, const Root& root) {
   constexpr int periods_until_retry = 100;
   const double before = memory.duty;
-  const bool settled = ++memory.periods_unchanged > 1 && readings.fresh(root.port) && !root.blocked;
-  const double filled = readings.xmit(root.port).value_or(0) / root.capacity;
+  const bool settled = ++memory.periods_unchanged > 1 && root.filled && !root.blocked;
+  const double filled = root.filled.value_or(0);
   if (memory.periods_unchanged > periods_until_retry) memory.harmful_duty = 1;
   if (memory.duty == 0) {
     memory.duty = bystanders == Bystanders::none ? highest_duty : duty_among_bystanders;
@@ -114,8 +113,7 @@ void adapt_duty(Pricer::RootMemory& memory, Bystanders bystanders, const Reading
     memory.harmful_duty = memory.duty;
     const double step = bystanders == Bystanders::blocked ? duty_step * duty_step : duty_step;
     memory.duty = std::clamp(memory.duty / step, lowest_duty, duty_among_bystanders);
-  } else if (settled && filled < 0.965 && bystanders != Bystanders::blocked &&
-             !readings.waiting(root.port).value_or(false)) {
+  } else if (settled && filled < 0.965 && bystanders != Bystanders::blocked && !root.waiting) {
     const double raised = std::min(memory.duty * duty_step, highest_duty);
     if (raised < 0.99 * memory.harmful_duty) memory.duty = raised;
   }
@@ -140,28 +138,35 @@ std::vector<Price> Pricer::choose(const Deployment& model, const Readings& readi
 
   std::map<PortId, RootMemory> memories;
   std::vector<double> duties(users.size());
-  std::map<NodeId, double> wanted_ceilings;  // one marking rate serves all of a switch's ports
+  std::map<NodeId, double> ceilings;  // one marking rate serves all of a switch's ports
   for (std::size_t root = 0; root < users.size(); ++root) {
     if (users[root].empty()) continue;
     const PortId port = contention.roots[root].port;
     RootMemory& memory = memories[port] = roots_[port];
     if (!contention.replanned || memory.duty == 0)
-      adapt_duty(memory, find_bystanders(readings, contention, root, flow_counts), readings,
-                 contention.roots[root]);
+      adapt_duty(memory, find_bystanders(readings, contention, root, flow_counts), contention.roots[root]);
     duties[root] = contention.roots[root].bursty ? duty_for_bursts : memory.duty;
-    double& wanted = wanted_ceilings.try_emplace(model.subnet.fabric[port].node, 1).first->second;
-    wanted = std::min(wanted, ideal_price(users[root], duties[root]) / duties[root]);
+    const double ideal = ideal_price(users[root], duties[root]) / duties[root];
+    // Marking every packet leaves no room for a lane that is always over its threshold.
+    const double ceiling = contention.roots[root].bursty ? ideal : std::min(ideal, 0.5);
+    for (const PortId each : ports_of(model, port)) {
+      double& wanted = ceilings.try_emplace(model.subnet.fabric[each].node, 1).first->second;
+      wanted = std::min(wanted, ceiling);
+    }
   }
 
   std::vector<Price> prices(users.size());
   for (auto& entry : switches_) entry.second.periods_unpriced += contention.replanned ? 0 : 1;
+  for (auto& [node, ceiling] : ceilings) {
+    if (!model.plan.settings.switches[node]) continue;
+    TunedSwitch& tuned = switches_.try_emplace(node, model.plan.settings.switches[node]).first->second;
+    tuned.periods_unpriced = 0;
+    ceiling = set_marking_rate(ceiling, tuned.settings);
+  }
   for (std::size_t root = 0; root < users.size(); ++root) {
     if (users[root].empty()) continue;
     const PortId port = contention.roots[root].port;
-    const NodeId node = model.subnet.fabric[port].node;
-    TunedSwitch& tuned = switches_.try_emplace(node, model.plan.settings.switches[node]).first->second;
-    tuned.periods_unpriced = 0;
-    const double ceiling = set_marking_rate(wanted_ceilings[node], tuned.settings);
+    const double ceiling = ceilings[model.subnet.fabric[port].node];
     const double ideal = duties[root] * ceiling;
     const double before = memories[port].probability;
     prices[root] = {std::abs(before - ideal) < 0.08 * ideal ? before : ideal, ceiling};

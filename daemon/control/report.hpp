@@ -51,14 +51,23 @@ struct LinkLoad {
   bool waiting = false;
 };
 
+// A port's counters did not show the rate that its limiter was given.
+struct LimiterFault {
+  PortId port{};
+  Gbps limit = 0;
+  Gbps measured = 0;
+};
+
 // What the controller believes after its latest step.
 struct Report {
   ByTenant<TenantReport> tenants;
   std::vector<SenderReport> senders;
   std::vector<RootReport> roots;
-  std::vector<LinkLoad> loads;       // every link known or estimated to carry traffic
-  std::vector<PortId> stuck_ports;   // a counter stands at its maximum
-  std::vector<PortId> silent_ports;  // did not answer when last read
+  std::vector<LinkLoad> loads;                // every link known or estimated to carry traffic
+  std::vector<PortId> stuck_ports;            // a counter stands at its maximum
+  std::vector<PortId> silent_ports;           // did not answer when last read
+  std::size_t limited_ports = 0;              // those whose rate limiters are in use
+  std::optional<LimiterFault> limiter_fault;  // why none is
 };
 
 }  // namespace ibshare::control

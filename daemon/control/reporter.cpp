@@ -115,11 +115,21 @@ Report Reporter::describe(const Deployment& model, const Readings& readings, con
   for (std::size_t root = 0; root < contention.roots.size(); ++root) {
     const Root& link = contention.roots[root];
     if (!contention.binding[root]) continue;
-    RootReport& out = report.roots.emplace_back(
-        RootReport{link.port, loads[link.port], link.slow_receiver, tenants_on(model, contention, root)});
-    out.bursty = link.bursty;
-    describe_tree(out, contention, root, waiting);
+    RootReport bundle{.slow_receiver = link.slow_receiver,
+                      .tenants = tenants_on(model, contention, root),
+                      .bursty = link.bursty};
+    describe_tree(bundle, contention, root, waiting);
+    const std::span<const PortId> ports = ports_of(model, link.port);
+    for (TenantOnLink& tenant : bundle.tenants) {
+      for (Gbps* rate : {&tenant.gbps, &tenant.target, &tenant.guarantee})
+        *rate /= static_cast<double>(ports.size());
+    }
+    for (const PortId port : ports) {
+      std::tie(bundle.port, bundle.gbps) = std::pair(port, loads[port]);
+      report.roots.push_back(bundle);
+    }
   }
+  std::ranges::sort(report.roots, {}, &RootReport::port);
   report.loads.reserve(std::ranges::count_if(loads, [](Gbps load) { return load >= idle_gbps; }));
   for (const PortId port : loads.ids()) {
     if (loads[port] >= idle_gbps)

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "control/terms.hpp"
+#include "plan/shares.hpp"
 
 namespace ibshare::control {
 
@@ -42,6 +43,8 @@ struct SenderMemory {
 
   // A limit on its rate, where its lane's weight cannot be made small enough.
   std::optional<Gbps> ceiling;
+  Gbps allowance = plan::unlimited;  // under its tenant's caps, in the period just ended
+  bool limited = false;              // a rate limiter holds it, so that CC need not
 };
 
 using SenderMemories = std::map<Flow::Key, SenderMemory>;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "estimate/bundles.hpp"
 #include "estimate/roots.hpp"
 #include "estimate/sightings.hpp"
 
@@ -8,6 +9,7 @@ namespace ibshare::control {
 
 using estimate::Flow;
 using estimate::idle_gbps;
+using estimate::ports_of;
 using estimate::Readings;
 using estimate::Renumbering;
 using estimate::Root;

@@ -35,7 +35,8 @@ std::vector<TenantId> tenants_at_roots(const Deployment& model, const Contention
 }  // namespace
 
 WatchList choose_watch_list(const Deployment& model, const Readings& readings, const Sightings& sightings,
-                            const Contention& contention, std::span<const PortId> suspects) {
+                            const Contention& contention, std::span<SenderMemory* const> memories,
+                            std::span<const PortId> suspects) {
   const Fabric& fabric = model.subnet.fabric;
   WatchList watch;
   for (const TenantId tenant : tenants_at_roots(model, contention)) {
@@ -43,18 +44,24 @@ WatchList choose_watch_list(const Deployment& model, const Readings& readings, c
     if (watch.ports.size() + ports.size() > most_idle_members) continue;
     watch.ports.insert(watch.ports.end(), ports.begin(), ports.end());
   }
-  suspects = suspects.first(std::min(suspects.size(), most_suspects));
-  watch.ports.insert(watch.ports.end(), suspects.begin(), suspects.end());
-  for (const Root& root : contention.roots) watch.ports.push_back(root.port);
+  // A bundle's ports carry much the same, so a few of them will do.
+  const auto sample = [&](PortId bundle) {
+    const std::span<const PortId> ports = ports_of(model, bundle);
+    for (std::size_t i = 0; i < ports.size(); i += (ports.size() + 7) / 8) watch.ports.push_back(ports[i]);
+  };
+  const std::size_t most = watch.ports.size() + most_suspects;
+  for (std::size_t i = 0; i < suspects.size() && watch.ports.size() < most; ++i) sample(suspects[i]);
+  for (const Root& root : contention.roots) sample(root.port);
   for (const auto& [sender, seen] : sightings.all()) {
     watch.ports.push_back(sender);
     for (const auto& entry : seen.destinations) watch.ports.push_back(entry.first);
   }
   for (std::size_t index = 0; index < contention.flows.size(); ++index) {
     const Flow& flow = contention.flows[index];
-    const bool capped = model.plan.tenants[flow.tenant].cap < fabric[flow.port].link.gbps();
+    const bool capped = model.plan.tenants[flow.tenant].resting_cap < fabric[flow.port].link.gbps();
     const bool shared = model.members.tenants[flow.port].size() > 1;
-    if (capped || shared || contention.grants[index].bottleneck) watch.ports.push_back(flow.port);
+    if (capped || shared || contention.grants[index].bottleneck || memories[index]->limited)
+      watch.ports.push_back(flow.port);
     if (shared || watch.by_sl.size() < sl_counters_for_checking) watch.by_sl.push_back(flow.port);
   }
   for (const PortId host : readings.blind()) watch.ports.push_back(fabric[host].peer);

@@ -17,7 +17,7 @@ struct Flow {
     Gbps gbps = 0;
   };
   struct Hop {
-    PortId port{};
+    PortId port{};        // a bundle
     double fraction = 1;  // of the flow's rate
     int depth = 0;        // 0 is the sender's own link
   };
@@ -29,7 +29,7 @@ struct Flow {
   SlSet sls;                              // those it was seen to use
   std::vector<Destination> destinations;  // busiest first
   std::vector<Hop> hops;
-  bool guessed = false;  // nothing tells which of several receivers it sends to
+  bool guessed = false;  // it is spread over several receivers, or nothing tells which of them is its own
 
   [[nodiscard]] Key key() const { return {port, tenant}; }
   // Each SL has its own limiter, and their rates add up.

@@ -1,6 +1,7 @@
 #include "estimate/readings.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace ibshare::estimate {
 namespace {
@@ -15,6 +16,12 @@ void keep_if(std::set<PortId>& set, PortId port, bool member) {
   } else {
     set.erase(port);
   }
+}
+
+void push(Readings::History& history, float& mean, Gbps rate) {
+  std::shift_right(history.begin(), history.end(), 1);
+  history[0] = static_cast<float>(rate);
+  mean += (history[0] - mean) / 10;
 }
 
 }  // namespace
@@ -47,7 +54,6 @@ void Readings::absorb(const PortSample& sample) {
   if (!fabric_->node_of(port).is_switch() && (*fabric_)[port].linked()) {
     keep_if(blind_, port, !sample.xmit_bytes || !sample.rcv_bytes);
   }
-  set_rates(port, sample, sample.xmit_bytes, sample.rcv_bytes);
 
   PortReading& reading = ports_[port];
   if (sample.xmit_bytes && sample.xmit_packets.value_or(0) > 0) {
@@ -61,6 +67,7 @@ void Readings::absorb(const PortSample& sample) {
         static_cast<double>(*sample.xmit_wait) > noticeable_ticks_per_s * seconds(sample.interval);
     reading.wait_read_at = step_;
   }
+  set_rates(port, sample, sample.xmit_bytes, sample.rcv_bytes);
   if (sample.xmit_bytes_by_sl.size() == sl_count) {
     std::ranges::transform(sample.xmit_bytes_by_sl, by_sl_[port].begin(),
                            [&](std::uint64_t bytes) { return rate_of(bytes, sample.interval); });
@@ -71,9 +78,19 @@ void Readings::set_rates(PortId port, const PortSample& sample, Increment xmit, 
   // A counter that was cleared or replaced unnoticed can claim more than the link carries.
   const Gbps possible = 1.5 * (*fabric_)[port].link.gbps();
   PortReading& reading = ports_[port];
-  if (rcv && rate_of(*rcv, sample.interval) <= possible) reading.rcv = rate_of(*rcv, sample.interval);
+  if (rcv && rate_of(*rcv, sample.interval) <= possible)
+    push(reading.received, reading.mean_received, rate_of(*rcv, sample.interval));
   if (!xmit || rate_of(*xmit, sample.interval) > possible) return;
   reading.xmit = rate_of(*xmit, sample.interval);
+  push(reading.sent, reading.mean_sent, reading.xmit);
+  constexpr int longest_cycle = 12;  // periods
+  const History& sent = reading.sent;
+  reading.rose |= sent[0] > 2 * sent[1];
+  const bool fell = sent[0] < std::min(sent[1], reading.expected) / 2 && !reading.waiting;
+  if (fell && sent[1] > possible / 100 && std::exchange(reading.rose, false)) {
+    if (step_ - reading.fell_at <= longest_cycle) reading.restless_until = step_ + 2 * longest_cycle;
+    reading.fell_at = step_;
+  }
   if (seconds(sample.interval) < 1.5 * period_s_) reading.fresh_at = step_;
 }
 

@@ -16,15 +16,26 @@ inline constexpr Gbps idle_gbps = 0.005;
 // The last known rates of every port. A counter that gives no figure leaves the last one standing.
 class Readings {
  public:
+  using History = std::array<float, 4>;  // the last rates that were read, the latest first
+
   explicit Readings(const Fabric& fabric) : fabric_(&fabric), ports_(fabric.ports().size()) {}
 
   void absorb(const Sweep& sweep);
+  // The loop is taking the port to this rate, so that a fall to it is not the sender's doing.
+  void expect(PortId port, Gbps rate) { ports_[port].expected = static_cast<float>(rate); }
   void carry(const Renumbering& ids);
 
   [[nodiscard]] double period_s() const { return period_s_; }
   // However old. Empty if never read.
   [[nodiscard]] std::optional<Gbps> xmit(PortId port) const;
-  [[nodiscard]] Gbps rcv(PortId port) const { return ports_[port].rcv; }
+  [[nodiscard]] Gbps rcv(PortId port) const { return ports_[port].received[0]; }
+  [[nodiscard]] const History& sent(PortId port) const { return ports_[port].sent; }
+  [[nodiscard]] const History& received(PortId port) const { return ports_[port].received; }
+  // Over the last ten readings or so.
+  [[nodiscard]] Gbps mean_sent(PortId port) const { return ports_[port].mean_sent; }
+  [[nodiscard]] Gbps mean_received(PortId port) const { return ports_[port].mean_received; }
+  // A host port that keeps starting and stopping within a few periods, too fast for the loop to follow.
+  [[nodiscard]] bool restless(PortId port) const { return ports_[port].restless_until > step_; }
   [[nodiscard]] double packet_bytes(PortId port) const { return ports_[port].packet_bytes; }
   // xmit() covers the period just ended, and no more.
   [[nodiscard]] bool fresh(PortId port) const { return ports_[port].fresh_at == step_; }
@@ -45,10 +56,17 @@ class Readings {
   static constexpr int never = -1000;
   struct PortReading {
     Gbps xmit = -1;
-    Gbps rcv = 0;
+    History sent{};
+    History received{};
+    float mean_sent = 0;
+    float mean_received = 0;
+    float expected = 0;
+    int fell_at = never;  // to under half, by itself
+    int restless_until = never;
     double packet_bytes = full_packet_bytes;
     int fresh_at = never;
     int wait_read_at = never;
+    bool rose = false;  // to over double, since it fell
     bool waiting = false;
   };
 

@@ -9,16 +9,18 @@
 
 namespace ibshare::estimate {
 
-// A contended link.
+// A contended link, or bundle of them: the place from which a tree of waiting ports grows.
 struct Root {
   PortId port{};
   Gbps capacity = 0;  // the line rate, or what a slow receiver takes
   bool slow_receiver = false;
   // It would be full, but waits for credits from a switch further on, and so does not mark.
   bool blocked = false;
-  // It marks and yet has gaps: its traffic changes faster than the period, so mean rates say nothing of
-  // demand.
+  // It marks or makes senders wait, and yet has gaps: its traffic changes faster than the period, so mean
+  // rates say nothing of demand.
   bool bursty = false;
+  std::optional<double> filled;  // the part of its capacity that it carried, if it was just read
+  bool waiting = false;          // for credits
 };
 
 // Tells roots from victims. A root is full, marks packets, or waits for a host; a port that waits for another
@@ -31,22 +33,24 @@ class RootFinder {
 
   // In order of port.
   [[nodiscard]] std::vector<Root> roots() const;
-  // Measured where the port was just read, and otherwise the sum of the flows across it.
+  // Of each port: measured where it was just read, and otherwise its part of the flows across its bundle.
   [[nodiscard]] const ByPort<Gbps>& loads() const { return loads_; }
-  // Switch ports that the flows suggest are nearly full, those with a waiting sender first.
+  // Bundles of switch ports that the flows suggest are nearly full, those with a waiting sender first.
   [[nodiscard]] const std::vector<PortId>& suspects() const { return suspects_; }
 
  private:
   struct Held {
     Root root;
     int quiet_periods = 0;
+    bool queued_briefly = false;
   };
   struct Gaps {
-    std::bitset<5> lately;  // the last periods in which it marked and was far from full
+    std::bitset<5> lately;  // the last periods in which it had a queue and was far from full
     int periods_left = 0;   // for which it counts as bursty
   };
 
-  void find_bursts(const Fabric& fabric, const Readings& readings);
+  void find_brief_queues(const Deployment& model, const Readings& readings, std::span<const Flow> flows);
+  void find_bursts(const Deployment& model, const Readings& readings, const ByPort<bool>& restless);
 
   std::map<PortId, Held> held_;
   std::map<PortId, Gaps> gaps_;

@@ -1,5 +1,7 @@
 #include "fabric/shortest_paths.hpp"
 
+#include <algorithm>
+
 #include "fabric/routes.hpp"
 
 namespace ibshare {
@@ -33,6 +35,31 @@ ShortestPaths::ShortestPaths(const Fabric& fabric)
         queue.push_back(trunk.leads_to);
       }
     }
+  }
+  find_parallels(fabric);
+}
+
+void ShortestPaths::find_parallels(const Fabric& fabric) {
+  // A hash of a switch's distances stands for its kind.
+  std::vector<std::uint64_t> kinds(trunks_.size());
+  for (const std::vector<std::uint8_t>& hops : hops_to_) {
+    for (std::size_t i = 0; i < hops.size(); ++i) kinds[i] = (kinds[i] + hops[i] + 1) * 0x9e3779b97f4a7c15;
+  }
+  std::vector<std::pair<std::pair<std::uint64_t, std::uint64_t>, PortId>> sorted;
+  for (std::size_t from = 0; from < trunks_.size(); ++from) {
+    for (const Trunk trunk : trunks_[from])
+      sorted.push_back({{kinds[from], kinds[trunk.leads_to]}, trunk.port});
+  }
+  std::ranges::sort(sorted);
+  for (const PortId port : fabric.ports().ids()) {
+    parallels_.push_back(port);
+    parallels_at_.emplace_back(raw(port), 1);
+  }
+  for (std::size_t first = 0, end = 0; first < sorted.size(); first = end) {
+    while (end < sorted.size() && sorted[end].first == sorted[first].first)
+      parallels_.push_back(sorted[end++].second);
+    for (std::size_t i = first; i < end; ++i)
+      parallels_at_[sorted[i].second] = {parallels_at_.size() + first, end - first};
   }
 }
 

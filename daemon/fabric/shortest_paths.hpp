@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "fabric/topology.hpp"
@@ -23,7 +24,16 @@ class ShortestPaths {
     }
   }
 
+  // The ports that adaptive routing fills like this one, itself included, in order: those between the same
+  // two kinds of switch, where a kind is equally far from each switch with end ports. A leaf's uplinks are
+  // such.
+  [[nodiscard]] std::span<const PortId> parallels(PortId port) const {
+    return std::span(parallels_).subspan(parallels_at_[port].first, parallels_at_[port].second);
+  }
+
  private:
+  void find_parallels(const Fabric& fabric);
+
   struct Trunk {
     PortId port{};
     std::uint32_t leads_to = 0;
@@ -32,6 +42,8 @@ class ShortestPaths {
   ByNode<std::uint32_t> index_;  // among the switches, by which the rest is indexed
   std::vector<std::vector<Trunk>> trunks_;
   ByNode<std::vector<std::uint8_t>> hops_to_;
+  std::vector<PortId> parallels_;
+  ByPort<std::pair<std::uint32_t, std::uint32_t>> parallels_at_;  // first and count
 };
 
 }  // namespace ibshare

@@ -165,6 +165,26 @@ void check_counters(const Status& status, Findings& out) {
                 "try 'perfquery LID PORT'; this host must be a full member of the default partition");
 }
 
+void check_limiters(const Status& status, Findings& out) {
+  if (status.report == nullptr) return;
+  if (const auto& fault = status.report->limiter_fault) {
+    out.push_back(
+        {Stage::cc,
+         Severity::warning,
+         "limiters-disagree",
+         fmt::format(
+             "rate limiters are not used: {} was limited to {:.2f} Gb/s, and its counters showed {:.2f}",
+             status.fabric().name(fault->port), fault->limit, fault->measured),
+         "they may take another unit, or not act: check them as docs/hardware-acceptance.md says, or set "
+         "'rate_limiters: false'",
+         {},
+         {fault->port}});
+  } else if (status.report->limited_ports > 0) {
+    out.push_back({Stage::cc, Severity::note, "limiters",
+                   fmt::format("ports with a rate limit: {}", status.report->limited_ports)});
+  }
+}
+
 void check_enforcement(const Status& status, Findings& out) {
   const auto& plans = status.deployment->plan.tenants;
   std::map<std::string, std::vector<TenantId>> unheld;
@@ -259,6 +279,7 @@ Findings diagnose(const Status& status) {
   check_members(status, out);
   check_service_levels(status, out);
   check_cc(status, out);
+  check_limiters(status, out);
   check_counters(status, out);
   check_enforcement(status, out);
   check_guarantees(status, trees, out);

@@ -83,7 +83,7 @@ std::vector<Throttle> resting_throttles(const Deployment& deployment, PortId por
   std::vector<Throttle> throttles;
   for (const TenantId id : deployment.members.tenants[port]) {
     const TenantPlan& tenant = deployment.plan.tenants[id];
-    throttles.push_back({tenant.sl, tenant.resting_timer, safe_cap_delay(tenant.cap, line)});
+    throttles.push_back({tenant.sl, tenant.resting_timer, safe_cap_delay(tenant.resting_cap, line)});
   }
   for (const TenantId id : deployment.members.services[port]) {
     const TenantPlan& tenant = deployment.plan.tenants[id];
@@ -136,9 +136,9 @@ void plan_cc(Deployment& next, const Deployment* base, const Settings& before) {
   ByPort<bool> stale(fabric.ports().size(), false);
   for (const TenantId id : plan.tenants.ids()) {
     TenantPlan& tenant = plan.tenants[id];
-    const std::tuple wanted(resting_timer(next, id), cap_of(next.policy, id));
-    if (std::tie(tenant.resting_timer, tenant.cap) == wanted) continue;
-    std::tie(tenant.resting_timer, tenant.cap) = wanted;
+    const std::tuple wanted(resting_timer(next, id), cap_of(next.policy, id), even_cap_of(next.policy, next.members, id));
+    if (std::tie(tenant.resting_timer, tenant.cap, tenant.resting_cap) == wanted) continue;
+    std::tie(tenant.resting_timer, tenant.cap, tenant.resting_cap) = wanted;
     for (const PortId port : next.members.ports[id]) stale[port] = true;
     for (const PortId port : next.members.served[id]) stale[port] = true;
   }

@@ -57,6 +57,7 @@ struct TenantPlan {
   Sl sl{};
   std::uint16_t resting_timer = 0;  // its adapters' CC timer while they meet no contention
   Gbps cap = 0;                     // for each port; infinite if there is none
+  Gbps resting_cap = 0;             // the same, or an equal part of a `max` if that is less
   // The link where the tenant's all-busy share is smallest, or no_port if it crosses none.
   PortId tightest_link = no_port;
   double share_asked = 0;  // there

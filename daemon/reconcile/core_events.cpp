@@ -88,7 +88,8 @@ void Core::on(const wire::Readings& readings) {
   if (!wire::fits(readings.sweep, site_->fabric)) {
     return void(effects_.emplace_back(DropPlugin{"it sent counters of unknown ports"}));
   }
-  controller_->step(readings.sweep);
+  const bool writing = dirty_ || (job_ && !job_->watching);
+  controller_->step(readings.sweep, mode_ == Mode::manage && synced_epoch_ == epoch_ && !writing);
   CollectorStatistics& collector = status_.collector;
   collector.last_sweep_at = status_.now.steady;
   collector.last_sweep_took = readings.took;

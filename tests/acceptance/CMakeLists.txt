@@ -22,3 +22,9 @@ foreach(name IN ITEMS weights-lanes weights-cc real-cluster)
                    "${CMAKE_CURRENT_SOURCE_DIR}/../scenarios/${name}.yaml" 1 --control none)
   set_tests_properties(unmanaged.${name} PROPERTIES LABELS scenario SKIP_RETURN_CODE 77)
 endforeach()
+
+add_test(NAME bursts.cc COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/bursts.sh" "${PROJECT_BINARY_DIR}" "{lanes: 1, cc: true}"
+                                2/6 8/24 25/75)
+add_test(NAME bursts.limiters COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/bursts.sh" "${PROJECT_BINARY_DIR}"
+                                      "{lanes: 2, cc: false, rate_limiters: true}" 2/2 8/24 25/75)
+set_tests_properties(bursts.cc bursts.limiters PROPERTIES LABELS scenario)

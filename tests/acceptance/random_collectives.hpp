@@ -9,8 +9,18 @@ struct Collectives {
   std::vector<std::string> traits;  // its pattern, SLs, routing and levels
 };
 
-// Three or more tenants, scattered over a tapered tree and busy throughout. The first has a guarantee. Twelve
-// seeds in a row cover every pattern with and without own SLs and adaptive routing.
-Collectives random_collectives(int lanes, bool cc, int most_tenants, std::uint64_t seed);
+// What a survey holds fixed.
+struct CollectivesKind {
+  int lanes = 0;  // 0 draws the lanes, CC, limiters and per-input maps, and a second guarantee
+  bool cc = false;
+  bool limiters = false;
+  int least_tenants = 3;
+  int most_tenants = 8;
+  bool gpu_cloud = false;  // only rings and all-to-all, on SL 0 under adaptive routing
+};
+
+// Tenants that are scattered over a tapered tree and busy throughout. The first has a guarantee. Twelve seeds
+// in a row cover every pattern with and without own SLs and adaptive routing.
+Collectives random_collectives(CollectivesKind kind, std::uint64_t seed);
 
 }  // namespace ibshare::testing

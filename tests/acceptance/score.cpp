@@ -65,6 +65,7 @@ Score score(const lab::Scenario& scenario, const lab::Outcome& outcome) {
   for (const IdealRate& ideal : ideals) {
     if (ideal.bottleneck) bottlenecks[*ideal.bottleneck];
   }
+  std::map<std::pair<std::size_t, TenantId>, Gbps> loads;
   for (std::size_t i = 0; i < senders.size(); ++i) {
     const std::vector<Gbps>& series = outcome.series[i].gbps;
     const Gbps mean =
@@ -75,27 +76,34 @@ Score score(const lab::Scenario& scenario, const lab::Outcome& outcome) {
     };
     add(tenants[senders[i].tenant], 1);
     for (const plan::Sender::Use& use : senders[i].uses) {
+      loads[{use.link, senders[i].tenant}] += use.fraction * mean;
       if (bottlenecks.contains(use.link)) add(bottlenecks[use.link][senders[i].tenant], use.fraction);
     }
   }
 
-  Score result{.delivered = ByTenant<double>(policy.tenants.size(), 1)};
+  Score result{.promise = ByTenant<double>(policy.tenants.size(), 1)};
+  for (const plan::Sender& sender : senders) {
+    if (guarantee(sender.tenant) == 0 || sender.demand == 0) continue;
+    Gbps best = 0;
+    for (const plan::Sender::Use& use : sender.uses) best = std::max(best, loads[{use.link, sender.tenant}]);
+    result.promise[sender.tenant] = std::min(result.promise[sender.tenant], best / guarantee(sender.tenant));
+  }
   ByTenant<int> floors_rested_on(policy.tenants.size());
   for (const auto& [link, users] : bottlenecks) {
     Gbps load = 0;
     for (const auto& [tenant, rates] : users) {
       load += rates.measured;
       const Gbps due = std::min(guarantee(tenant), rates.ideal);
-      if (due > 0) result.delivered[tenant] = std::min(result.delivered[tenant], rates.measured / due);
+      if (due > 0) result.guarantee = std::min(result.guarantee, rates.measured / due);
       if (due > 0 && rates.ideal < guarantee(tenant) * 1.0001) ++floors_rested_on[tenant];
     }
     result.utilisation = std::min(result.utilisation, load / line);
   }
-  result.guarantee = std::ranges::min(result.delivered);
   Rates all;
   for (const Rates& rates : tenants) all = {all.ideal + rates.ideal, all.measured + rates.measured};
   for (const TenantId id : tenants.ids()) {
     const auto [ideal, measured] = tenants[id];
+    result.sent.push_back(measured);
     result.misplaced += std::abs(measured / all.measured - ideal / all.ideal) / 2;
     const Gbps above_floor = measured > ideal ? 0.05 * line * floors_rested_on[id] : 0;
     const double error = std::abs(measured - ideal) / std::max({0.05 * ideal, 0.015 * line, above_floor});

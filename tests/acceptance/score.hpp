@@ -13,8 +13,11 @@ struct Score {
   double guarantee = 1;    // the least part of a guarantee that was delivered
   double utilisation = 1;  // of the emptiest bottleneck
   double sets_a_period = 0;
-  double misplaced = 0;        // half the sum over tenants of |part of all traffic - ideal part|
-  ByTenant<double> delivered;  // of each one's guarantee, on its worst bottleneck
+  double misplaced = 0;  // half the sum over tenants of |part of all traffic - ideal part|
+  ByTenant<Gbps> sent;
+  // A guarantee promises that a sender is held back only by a link on which its tenant has that much. This is
+  // the least part of it, over the tenant's senders, on the best link of each one's path.
+  ByTenant<double> promise;
 
   [[nodiscard]] bool passed() const { return error <= 1 && guarantee >= 0.99 && utilisation >= 0.95; }
 };

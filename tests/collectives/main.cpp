@@ -11,12 +11,23 @@ namespace {
 
 using namespace ibshare;
 
+// Targets for the misplaced capacity and the emptiest bottleneck. Verdicts must always be true.
 struct Kind {
-  int lanes;
-  bool cc;
-  int most_tenants;
-  double target;  // for the mean misplaced capacity
+  testing::CollectivesKind drawn;
+  double mean = 1;
+  double worst = 1;
+  double utilisation = 0;
+  bool every_guarantee = false;  // also those that are not called held
 };
+
+const std::map<std::string_view, Kind> kinds{
+    {"any", {}},
+    {"4-vls", {{.lanes = 4, .most_tenants = 6}, 0.03, 1, 0.95}},
+    {"2-vls", {{.lanes = 2}, 0.15, 1, 0.95}},
+    {"cc", {{.lanes = 2, .cc = true}, 0.03, 1, 0.95}},
+    {"limiters", {{.lanes = 2, .limiters = true, .gpu_cloud = true}, 0.05, 0.05, 0.93, true}},
+    {"limiters-32", {{2, false, true, 32, 32, true}, 0.05, 0.05, 0.93, true}},
+    {"limiters-any", {{.lanes = 2, .limiters = true}, 0.05, 1, 0.93}}};
 
 struct Tally {
   int runs = 0;
@@ -31,7 +42,7 @@ struct Tally {
              misplaced + score.misplaced,
              unmanaged + without.misplaced,
              std::max(worst, score.misplaced),
-             std::min(guarantee, score.guarantee),
+             std::min(guarantee, std::ranges::min(score.promise)),
              std::min(utilisation, score.utilisation)};
   }
 };
@@ -39,11 +50,11 @@ struct Tally {
 }  // namespace
 
 int main(int argc, char** argv) {
-  const std::map<std::string_view, Kind> kinds{
-      {"4-vls", {4, false, 6, 0.03}}, {"2-vls", {2, false, 8, 0.15}}, {"cc", {2, true, 8, 0.03}}};
   const auto number = [&](int i) { return formats::parse_integer(argv[i], 1, 1'000'000).value_or(0); };
   if (argc != 4 || !kinds.contains(argv[1]) || number(2) == 0 || number(3) < number(2)) {
-    fmt::print(stderr, "usage: collectives 4-vls|2-vls|cc FIRST_SEED LAST_SEED\n");
+    fmt::print(
+        stderr,
+        "usage: collectives any|4-vls|2-vls|cc|limiters|limiters-32|limiters-any FIRST_SEED LAST_SEED\n");
     return 2;
   }
   const Kind kind = kinds.at(argv[1]);
@@ -51,23 +62,28 @@ int main(int argc, char** argv) {
   int contradicted = 0;
   int worse = 0;
   for (auto seed = number(2); seed <= number(3); ++seed) {
-    const auto [scenario, traits] = testing::random_collectives(kind.lanes, kind.cc, kind.most_tenants, seed);
-    bool held = false;
-    const auto look = [&](const lab::Step& step) {
-      held = *plan::guarantee_held(*step.status.deployment, TenantId{1});
-    };
+    const auto [scenario, traits] = testing::random_collectives(kind.drawn, seed);
+    std::shared_ptr<const Deployment> deployment;
+    const auto look = [&](const lab::Step& step) { deployment = step.status.deployment; };
     const testing::Score score =
         testing::score(scenario, lab::run_scenario(scenario, {.observer = look}).value());
     const testing::Score without =
         testing::score(scenario, lab::run_scenario(scenario, {lab::Control::none}).value());
-    contradicted += held && score.guarantee < 0.99 ? 1 : 0;
-    worse += score.guarantee < 0.99 * without.guarantee ? 1 : 0;
+    std::string guarantees;
+    for (const TenantId id : score.promise.ids()) {
+      const std::optional<bool> held = plan::guarantee_held(*deployment, id);
+      if (!held) continue;
+      const bool missed = score.promise[id] < 0.99;
+      contradicted += missed && *held ? 1 : 0;
+      worse += missed && score.sent[id] < 0.99 * without.sent[id] ? 1 : 0;
+      guarantees += fmt::format(" {:.3f} ({:.3f}) {:<8}", score.promise[id], without.promise[id],
+                                *held ? "held" : "not held");
+    }
     fmt::print(
-        "seed {:3}: {} tenants, {:<38} misplaced {:.3f} ({:.3f})  guarantee {:.3f} ({:.3f}) {:<8}  full "
-        "{:.3f} ({:.3f})\n",
-        seed, scenario.policy->tenants.size() - 1, fmt::format("{}", fmt::join(traits, ", ")),
-        score.misplaced, without.misplaced, score.guarantee, without.guarantee, held ? "held" : "not held",
-        score.utilisation, without.utilisation);
+        "seed {:3}: misplaced {:.3f} ({:.3f})  full {:.3f} ({:.3f})  guarantee{}  on bottlenecks {:.3f}  {} "
+        "tenants, {}\n",
+        seed, score.misplaced, without.misplaced, score.utilisation, without.utilisation, guarantees,
+        score.guarantee, scenario.policy->tenants.size() - 1, fmt::join(traits, ", "));
     std::fflush(stdout);
     for (const std::string& trait : traits) tallies[trait].add(score, without);
     tallies["all"].add(score, without);
@@ -83,6 +99,7 @@ int main(int argc, char** argv) {
       "In brackets: unmanaged. {} verdicts were contradicted, and {} guarantees did worse than unmanaged.\n",
       contradicted, worse);
   const Tally& all = tallies["all"];
-  return all.misplaced / all.runs <= kind.target && all.utilisation >= 0.95 && contradicted + worse == 0 ? 0
-                                                                                                         : 1;
+  const bool met = all.misplaced / all.runs <= kind.mean && all.worst <= kind.worst &&
+                   all.utilisation >= kind.utilisation && (!kind.every_guarantee || all.guarantee >= 0.99);
+  return met && contradicted + worse == 0 ? 0 : 1;
 }
