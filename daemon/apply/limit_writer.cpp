@@ -107,8 +107,12 @@ bool LimitWriter::converge(SyncReport& report) {
   each(tasks, &LimitWriter::write);
   bool forgot = false;
   for (const Task& task : tasks) forgot |= conclude(task, report);
+  // Every report repeats these, since one may be dropped with its job.
   for (const PortId port : ports_) {
-    if (records_[port].involved && records_[port].site_limit) report.site_limited.push_back(port);
+    const Record& record = records_[port];
+    if (record.rejected) report.limits_rejected.push_back(port);
+    if (record.overwritten) report.limits_overwritten.push_back(port);
+    if (record.involved && record.site_limit) report.site_limited.push_back(port);
   }
   return forgot;
 }
@@ -132,7 +136,7 @@ void LimitWriter::read(Task& task) {
 }
 
 // The port's original, if it has none yet or another writer has given it a new one.
-std::optional<RateLimits> LimitWriter::original_now(const Task& task, SyncReport& report) {
+std::optional<RateLimits> LimitWriter::original_now(const Task& task) {
   Record& record = records_[task.port];
   const RateLimits found = mad::decode_rate_limits(task.found);
   std::optional<RateLimits> original = originals_[record.key].limits;
@@ -143,7 +147,7 @@ std::optional<RateLimits> LimitWriter::original_now(const Task& task, SyncReport
     if (!last || engine_.now() - *last > reset_memory) return std::nullopt;
   }
   yielded_ = true;
-  report.limits_overwritten.push_back(task.port);
+  record.overwritten = true;
   for (std::size_t sl = 0; sl < sl_count; ++sl) {
     if (std::ranges::none_of(record.ours, [&](const RateLimits& ours) { return ours[sl] == found[sl]; }))
       (*original)[sl] = found[sl];
@@ -155,7 +159,7 @@ void LimitWriter::save_originals(std::vector<Task>& tasks, SyncReport& report) {
   std::vector<std::pair<Task*, std::optional<RateLimits>>> before;
   for (Task& task : tasks) {
     if (task.failure) continue;
-    if (const auto original = original_now(task, report))
+    if (const auto original = original_now(task))
       before.emplace_back(&task, std::exchange(originals_[records_[task.port].key].limits, original));
   }
   if (before.empty()) return;
@@ -211,7 +215,6 @@ bool LimitWriter::conclude(const Task& task, SyncReport& report) {
       record.rest_left = returns(record) ? rest_after_rejection : 0;
       record.dropped_sets = 0;
       record.rejected = true;
-      report.limits_rejected.push_back(task.port);
     }
     return false;
   }

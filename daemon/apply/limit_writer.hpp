@@ -28,6 +28,7 @@ class LimitWriter {
     PortKey peer;
     bool offered = false;
     bool rejected = false;
+    bool overwritten = false;
     bool proven = false;    // a Get has shown that it keeps a Set
     bool involved = false;  // limits are wanted, or the original is not yet back
     bool dirty = false;
@@ -46,7 +47,7 @@ class LimitWriter {
   [[nodiscard]] bool returns(const Record& record) const;
   void each(std::vector<Task>& tasks, void (LimitWriter::*start)(Task&));
   void read(Task& task);
-  std::optional<RateLimits> original_now(const Task& task, SyncReport& report);
+  std::optional<RateLimits> original_now(const Task& task);
   void save_originals(std::vector<Task>& tasks, SyncReport& report);
   void write(Task& task);
   bool conclude(const Task& task, SyncReport& report);

@@ -394,9 +394,8 @@ void SyncReport::add(SyncReport later) {
   later.ports_written += ports_written;
   later.sets += sets;
   later.drifted.insert(later.drifted.begin(), drifted.begin(), drifted.end());
-  for (const auto list : {&SyncReport::one_map, &SyncReport::cc_rejected, &SyncReport::limits_rejected,
-                          &SyncReport::limits_overwritten})
-    std::ranges::copy(this->*list, std::back_inserter(later.*list));
+  later.one_map.insert(later.one_map.end(), one_map.begin(), one_map.end());
+  later.cc_rejected.insert(later.cc_rejected.end(), cc_rejected.begin(), cc_rejected.end());
   later.new_originals |= new_originals;
   if (!later.error) later.error = std::move(error);
   *this = std::move(later);

@@ -218,7 +218,7 @@ void Core::on_synced(runner::Synced synced, const Running& job, Duration took) {
       (std::ranges::any_of(report.one_map, planned_on(&PortCapabilities::by_input)) ||
        std::ranges::any_of(report.cc_rejected, planned_on(&PortCapabilities::cc)) ||
        std::ranges::any_of(report.limits_rejected, planned_on(&PortCapabilities::rate_limits)) ||
-       std::ranges::any_of(report.limits_overwritten, planned_on(&PortCapabilities::rate_limits)))) {
+       (!report.limits_overwritten.empty() && site_->survey.limits_overwritten.empty()))) {
     unprobed_ = site_;
   }
   qos_policy_error_ = std::move(synced.qos_policy_error);
