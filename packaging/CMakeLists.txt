@@ -45,6 +45,7 @@ install(FILES ../systemd/91-ibshare.rules DESTINATION lib/udev/rules.d COMPONENT
 
 set(data "${CMAKE_INSTALL_DATADIR}/ibshare")
 install(DIRECTORY ../monitoring DESTINATION "${data}" COMPONENT ibshare PATTERN *_test.yaml EXCLUDE)
+install(PROGRAMS ../scripts/hardware-acceptance DESTINATION "${data}" COMPONENT ibshare)
 set(slurm ../integrations/slurm)
 install(PROGRAMS ${slurm}/prolog ${slurm}/task-prolog ${slurm}/epilog DESTINATION "${data}/slurm" COMPONENT ibshare)
 install(FILES ${slurm}/common.sh ${slurm}/slurm.conf.example DESTINATION "${data}/slurm" COMPONENT ibshare)

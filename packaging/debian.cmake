@@ -41,7 +41,7 @@ set(CPACK_DEBIAN_IBSHARE_DESCRIPTION
 virtual lanes and congestion control. The command ibshare shows and changes
 its policy, and plans from files.")
 set(CPACK_DEBIAN_IBSHARE_PACKAGE_DEPENDS "systemd | systemd-standalone-sysusers | systemd-sysusers")
-set(CPACK_DEBIAN_IBSHARE_PACKAGE_SUGGESTS "ibshare-opensm-plugin, ibshare-lab")
+set(CPACK_DEBIAN_IBSHARE_PACKAGE_SUGGESTS "ibshare-opensm-plugin, ibshare-lab, jq, perftest")
 set(CPACK_DEBIAN_IBSHARE_PACKAGE_CONTROL_EXTRA debian/conffiles debian/postinst debian/prerm debian/postrm)
 list(TRANSFORM CPACK_DEBIAN_IBSHARE_PACKAGE_CONTROL_EXTRA PREPEND "${CMAKE_CURRENT_SOURCE_DIR}/")
 
