@@ -1,6 +1,7 @@
 #include "tests/fake_devices/fake_devices.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace ibshare::testing {
 namespace {
@@ -38,6 +39,7 @@ bool FakeDevices::send(const mad::Packet& packet) {
   const SeenMad mad{packet.lid, static_cast<Attribute>(packet.bytes[1] << 16 | load(packet.bytes, 16, 2)),
                     static_cast<std::uint32_t>(load(packet.bytes, 20, 4)), packet.bytes[3] == 2};
   seen.push_back(mad);
+  count_traffic();
   const auto at = fabric.find_port(packet.lid);
   if (!at || node_of(*at).dead || (on_request && !on_request())) return true;
   FakeNode& node = node_of(*at);
@@ -64,6 +66,21 @@ bool FakeDevices::send(const mad::Packet& packet) {
   node.most_outstanding = std::max(node.most_outstanding, ++node.outstanding);
   most_outstanding = std::max(most_outstanding, replies_.size());
   return true;
+}
+
+void FakeDevices::count_traffic() {
+  const double elapsed = seconds(time - std::exchange(counted_until_, time));
+  if (elapsed == 0) return;
+  for (FakePort& port : ports) {
+    if (port.sends == 0) continue;
+    const double limit = (port.qos_words[0] & 0xfffffU) / 1000.0;
+    const auto words = static_cast<std::uint64_t>((limit > 0 ? std::min(limit, port.sends) : port.sends) *
+                                                  elapsed * 1e9 / 32);
+    port.xmit_words += words;
+    port.words_by_sl[0] += words;
+    port.xmit_packets += words / 1030;
+    ports[port.sends_to].rcv_words += words;
+  }
 }
 
 std::optional<mad::Packet> FakeDevices::receive(TimePoint deadline) {

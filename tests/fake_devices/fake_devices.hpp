@@ -28,6 +28,9 @@ struct FakePort {
   std::uint64_t xmit_packets = 0;
   std::uint64_t xmit_wait = 0;
   std::array<std::uint64_t, sl_count> words_by_sl{};
+  // A host port's traffic on SL 0, paced by its limiter. Only its own counters and the receiver's show it.
+  Gbps sends = 0;
+  PortId sends_to = no_port;
 };
 
 enum class Offer : std::uint8_t { yes, refuses, ignores };
@@ -71,8 +74,8 @@ struct SeenMad {
   bool set = false;
 };
 
-// Devices with no traffic behind them, in virtual time. They use byte offsets and not libibmad, so that a
-// codec's mistake shows.
+// Devices with next to no traffic behind them, in virtual time. They use byte offsets and not libibmad, so
+// that a codec's mistake shows.
 class FakeDevices : public mad::Transport {
  public:
   explicit FakeDevices(Fabric layout);
@@ -99,6 +102,7 @@ class FakeDevices : public mad::Transport {
  private:
   using Span = std::span<std::uint8_t>;
 
+  void count_traffic();
   // Each returns the status.
   std::uint16_t answer_subnet(PortId at, const SeenMad& mad, Span data);
   std::uint16_t answer_lanes(PortId at, const SeenMad& mad, Span data);
@@ -106,6 +110,7 @@ class FakeDevices : public mad::Transport {
   std::uint16_t answer_performance(PortId at, const SeenMad& mad, Span data);
   std::uint16_t answer_congestion(PortId at, const SeenMad& mad, Span bytes);
 
+  TimePoint counted_until_ = time;
   std::multimap<TimePoint, std::pair<NodeId, mad::Packet>> replies_;
 };
 

@@ -190,6 +190,64 @@ TEST_F(Service, ACcAgentThatDropsSetsIsPlannedWithoutUntilTheKeysChange) {
   EXPECT_EQ(rig.state(), "in-sync");
 }
 
+// l01 sends, and its adapter's limiter is all that can hold its cap.
+class Limited : public Service {
+ protected:
+  void start(testing::Offer sets = testing::Offer::yes) {
+    write_policy(capped);
+    config.rate_limiters = true;
+    config.cc = false;
+    rig.emplace(config);
+    for (testing::FakeNode& node : rig->devices.nodes) node.nvidia = node.limiters = true;
+    rig->node("l01").limit_sets = sets;
+    sender().sends = 80;
+    sender().sends_to = rig->port("r01");
+    rig->daemon.collecting = true;
+    rig->connect();
+    rig->pass(10s);
+  }
+  testing::FakePort& sender() { return rig->devices.ports[rig->port("l01")]; }
+  [[nodiscard]] bool offered(std::string_view name) const {
+    return rig->status().deployment->subnet.offer(rig->port(name)).rate_limits;
+  }
+
+  std::optional<Rig> rig;
+};
+
+TEST_F(Limited, ACapOutlastsAStopAndIsNoOriginalForTheNextDaemon) {
+  start();
+  EXPECT_THAT(sender().qos_words, ::testing::Each(20'000));
+  rig->daemon.stop();
+  rig->settle();
+  EXPECT_THAT(sender().qos_words, ::testing::Each(20'000));
+  rig->start();
+  rig->apply("tenants: {a: {members: [l01, r01], max_per_port: 30 Gb/s}}");
+  rig->pass(10s);
+  EXPECT_THAT(sender().qos_words, ::testing::Each(30'000));
+  rig->restore();
+  EXPECT_THAT(sender().qos_words, ::testing::Each(0));
+}
+
+TEST_F(Limited, APortThatRefusesOrDropsLimitsIsPlannedWithout) {
+  for (const testing::Offer sets : {testing::Offer::refuses, testing::Offer::ignores}) {
+    start(sets);
+    EXPECT_THAT(rig->findings(), ::testing::ElementsAre("limits-rejected"));
+    EXPECT_EQ(std::pair(offered("l01"), offered("r01")), std::pair(false, true));
+    EXPECT_EQ(rig->state(), "in-sync");
+  }
+}
+
+TEST_F(Limited, AManagerThatWritesLimitsIsNotFought) {
+  start();
+  sender().qos_words = {50'000};
+  rig->pass(10s);
+  EXPECT_THAT(rig->findings(), ::testing::ElementsAre("limits-overwritten"));
+  EXPECT_EQ(rig->state(), "in-sync");
+  EXPECT_THAT(rig->devices.ports[rig->port("r01")].qos_words, ::testing::Each(0));
+  rig->restore();
+  EXPECT_EQ(sender().qos_words, RateLimits{50'000});
+}
+
 // The loop has been driven away from the plan.
 class Tuned : public Service {
  protected:

@@ -51,11 +51,13 @@ class World {
       if (survives(10) && std::holds_alternative<reconcile::Reply>(effect))
         heard(std::get<reconcile::Reply>(effect));
     };
-    daemon_.collecting = chance(50);
+    daemon_.collecting = chance(50) || daemon_.config.rate_limiters;
     daemon_.planning_time = milliseconds(below(3) * below(200));
     daemon_.set_manager(master_);
     daemon_.set_subnet(subnet_);
     start();
+    // Long enough for the loop to try the limiters and rely on them.
+    if (daemon_.config.rate_limiters) daemon_.run_until(daemon_.now() + milliseconds(below(6000)));
   }
 
   // Steps fall due by the clock, so most land in the middle of something.
@@ -77,6 +79,9 @@ class World {
     daemon_.disturb_port(true);
     daemon_.set_manager(master_);
     if (!daemon_.running() || stopping_) start();
+    // Without traffic the loop goes back to the plan's lanes, and keeps only the caps.
+    for (testing::FakePort& port : devices_.ports) port.sends = 0;
+    if (daemon_.config.rate_limiters) daemon_.run_until(daemon_.now() + std::chrono::seconds(20));
   }
 
   void expect_the_plan() {
@@ -88,6 +93,7 @@ class World {
     ASSERT_TRUE(beliefs_.contains(held)) << "an acknowledged change is lost, or a refused one was made";
     ASSERT_GE(status.intent->revision, revision_);
     if (!held.managing) return;
+    ASSERT_NO_FATAL_FAILURE(expect_the_limits(status));
 
     // A daemon that starts afresh on this policy, and has seen no fault, leaves the same bytes.
     testing::FakeDevices sound(whole_.fabric);
@@ -102,6 +108,8 @@ class World {
     fresh.set_subnet(whole_);
     ASSERT_TRUE(fresh.start());
     ASSERT_TRUE(fresh.run_until([&] { return fresh.status().confirmed; }, minutes(1)));
+    for (const PortId port : whole_.fabric.host_ports())
+      sound.ports[port].qos_words = devices_.ports[port].qos_words;
     ASSERT_THAT(testing::differences(testing::held_by(sound), testing::held_by(devices_)),
                 ::testing::IsEmpty());
     for (const PortId port : whole_.fabric.ports().ids()) {
@@ -135,14 +143,48 @@ class World {
       port.low[1].weight = 1 + below(255);
       port.maps[below(port.maps.size())][5] = Vl(below(4));
     }
+    if (chance(40)) add_limiters();
+  }
+
+  // They are written only where there is traffic, to which CC would react too.
+  void add_limiters() {
+    daemon_.config.rate_limiters = true;
+    for (testing::FakeNode& node : devices_.nodes) {
+      node.cc = testing::Offer::refuses;
+      node.nvidia = true;
+      node.limiters = chance(90);
+    }
+    for (int host = 0; host < 8; ++host) {
+      testing::FakePort& port = devices_.ports[testing::port_of(whole_.fabric, fmt::format("h{}", host))];
+      port.sends = 11 + host;
+      port.sends_to = testing::port_of(whole_.fabric, fmt::format("h{}", host ^ 1));
+      port.qos_words[1 + below(15)] = below(4096) << 20 | below(2) * 4000;
+    }
+  }
+
+  // Each port has the lower of its own limits and the loop's, and its own share bits.
+  void expect_the_limits(const Status& status) {
+    for (const PortId port : whole_.fabric.host_ports()) {
+      RateLimits words = first_ports_[port].qos_words;
+      const auto& wanted = status.settings->limits[port];
+      for (std::size_t sl = 0; wanted && sl < sl_count; ++sl) {
+        const std::uint32_t own = words[sl] & max_rate_limit;
+        if ((*wanted)[sl] != 0 && (own == 0 || (*wanted)[sl] < own)) words[sl] += (*wanted)[sl] - own;
+      }
+      ASSERT_EQ(devices_.ports[port].qos_words, words);
+      ASSERT_EQ(status.deployment->subnet.offer(port).rate_limits, devices_.node_of(port).limiters)
+          << describe();
+    }
   }
 
   std::string draw_policy() {
+    const char* first_extra = daemon_.config.rate_limiters ? ", max: 12 Gb/s" : "";
     std::string text = "tenants:\n";
     for (unsigned tenant = 0, count = 1 + below(4); tenant < count; ++tenant) {
       const std::array extras{"", "", ", min: 20%", ", min: 60%", ", max_per_port: 10 Gb/s"};
-      text += fmt::format("  t{}: {{members: 'h[{}-{}]', weight: {}{}}}\n", tenant, 2 * tenant,
-                          2 * tenant + 1, 1 + below(8), beliefs_.empty() ? "" : extras[below(extras.size())]);
+      text +=
+          fmt::format("  t{}: {{members: 'h[{}-{}]', weight: {}{}}}\n", tenant, 2 * tenant, 2 * tenant + 1,
+                      1 + below(8), beliefs_.empty() ? first_extra : extras[below(extras.size())]);
     }
     return text;
   }
