@@ -75,12 +75,19 @@ bool LimitWriter::doubt(PortId port) {
   return raw(port) < records_.size() && (records_[port].dirty = records_[port].involved);
 }
 
+void LimitWriter::excuse(PortId port) {
+  if (raw(port) < records_.size()) records_[port].last_reset.reset();
+}
+
 void LimitWriter::start_over() {
   // The other daemon's limits must not pass for a subnet manager's.
   if (shared_) {
     for (Record& record : records_) record.ours.clear();
   }
-  for (const PortId port : ports_) want(records_[port], nullptr);
+  for (const PortId port : ports_) {
+    want(records_[port], nullptr);
+    excuse(port);
+  }
 }
 
 // An original goes back even where limiters have since been turned off: it shows that we wrote there.

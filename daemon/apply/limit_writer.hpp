@@ -17,6 +17,8 @@ class LimitWriter {
   void want(const Settings& settings);
   // The port is to be read again. Says whether that takes a MAD.
   bool doubt(PortId port);
+  // The adapter may have restarted, so the loss of its limits so far says nothing of another writer.
+  void excuse(PortId port);
   // The originals have been replaced.
   void start_over();
   // Says whether originals were forgotten, which is left for the caller to store.

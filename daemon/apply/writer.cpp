@@ -163,6 +163,7 @@ class Writer::State {
   void check(PortId port) {
     if (raw(port) < records_.size()) records_[port].doubt(true);
     limits_.doubt(port);
+    if (options_.stock_manager) limits_.excuse(port);
   }
 
   void check_all() {

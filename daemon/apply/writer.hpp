@@ -22,7 +22,8 @@ struct WriterOptions {
   std::function<Result<>(const Originals&)> persist;
   // Called as ports finish, with the steps done and their total. It should be cheap.
   std::function<void(std::size_t done, std::size_t total)> progress;
-  bool shared_state = false;  // another daemon may take turns with this one
+  bool shared_state = false;   // another daemon may take turns with this one
+  bool stock_manager = false;  // upstream OpenSM, which writes no rate limits
 };
 
 struct Unconfirmed {

@@ -58,7 +58,8 @@ Result<> Runner::open(Guid manager_port) {
     done_ = done;
     total_ = total;
   };
-  writer_.emplace(*engine_, apply::WriterOptions{config_.observe, persist, progress, config_.shared_state});
+  writer_.emplace(*engine_, apply::WriterOptions{config_.observe, persist, progress, config_.shared_state,
+                                                 config_.plugin});
   if (!config_.plugin) collector_.emplace(*engine_);
   return {};
 }
