@@ -25,6 +25,7 @@ version: 1
 # Limits for the writer and, separately, for the collector.
 #mads:
 #  window: 64          # outstanding in all
+#  smp_window: 4       # SMPs among them; keep it at the subnet manager's max_wire_smps
 #  per_device: 4       # outstanding at one device
 #  max_rate: 100000    # a second; 0 is no limit
 #  timeout: 200ms
@@ -40,6 +41,7 @@ version: 1
 #  m_key_file: /etc/ibshare/m_key
 #  guid2mkey_file: /var/cache/opensm/guid2mkey
 #  cc_key_file: /etc/ibshare/cc_key
+#  guid2cckey_file: /var/cache/opensm/guid2cckey
 
 # Your own names for nodes, in the format of OpenSM and infiniband-diags. There is none by default.
 #node_name_map: /etc/opensm/ib-node-name-map

@@ -94,7 +94,7 @@ Result<wire::Readings> CounterFeed::sweep(Session& session, const Orders& orders
     session.collector = std::make_unique<collect::Collector>(*session.engine);
     set_engine(session.engine.get());
   }
-  session.engine->set_keys({.cc_key = mad::Key{collect.cc_key}});
+  session.engine->set_keys(wire::keys_of(collect));
   if (session.snapshot != orders.snapshot || session.managers != collect.managers) {
     session.collector->set_fabric(orders.snapshot->fabric, collect.managers);
     session.snapshot = orders.snapshot;

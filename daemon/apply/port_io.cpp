@@ -47,8 +47,7 @@ Attribute setting_attribute(const PortAddress& port) {
 
 Failure failure_of(const mad::Reply& reply) {
   if (reply.outcome == mad::Outcome::skipped) return Failure::cancelled;
-  const bool busy = (reply.status & 1U) != 0;  // which says nothing of the request
-  return reply.outcome == mad::Outcome::refused && !busy ? Failure::refused : Failure::no_reply;
+  return reply.outcome == mad::Outcome::refused ? Failure::refused : Failure::no_reply;
 }
 
 void read_lanes(mad::Engine& engine, const PortAddress& port, std::optional<unsigned> one_input,

@@ -159,8 +159,7 @@ class Collector::State {
                                    reply.at);
                      }
                      record.waiting = record.marking = false;
-                     if (reply.outcome != mad::Outcome::refused)
-                       return reader_->report_failure(port0(record), reply);
+                     if (!reply.unsupported()) return reader_->report_failure(port0(record), reply);
                      record.sums_refused = true;
                      read_in_rotation(record);
                    });

@@ -9,8 +9,8 @@ using mad::Attribute;
 
 void Support::learn(const mad::Reply& reply, std::uint64_t sweep) {
   constexpr std::uint64_t longest_pause = 4096;
-  if (reply.outcome == mad::Outcome::skipped) return;
-  if (reply.outcome != mad::Outcome::no_reply) {
+  if (reply.outcome == mad::Outcome::skipped || reply.outcome == mad::Outcome::busy) return;
+  if (reply.ok() || reply.unsupported()) {
     offered = reply.ok();
   } else if (!offered) {
     next_try = sweep + pause;
@@ -35,7 +35,7 @@ void PortReader::with_offer(PortId port, const std::function<void(mad::Performan
                  [this, port, then, &offer](const mad::Reply& reply) {
                    if (reply.ok()) offer = mad::decode_performance_offer(reply.data);
                    // ClassPortInfo is optional for an agent that has only the basic counters.
-                   if (reply.outcome == mad::Outcome::refused) offer.emplace();
+                   if (reply.unsupported()) offer.emplace();
                    offer ? then(*offer) : report_failure(port, reply);
                  });
 }
@@ -52,7 +52,7 @@ void PortReader::read(PortId port, ReadOrder order) {
 }
 
 void PortReader::report_failure(PortId port, const mad::Reply& reply) {
-  if (reply.outcome == mad::Outcome::skipped) return;
+  if (reply.outcome == mad::Outcome::skipped || reply.outcome == mad::Outcome::busy) return;
   samples_.push_back(records_[port].baseline.unanswered(port, reply.at));
 }
 

@@ -23,8 +23,8 @@ Walk walk_subnet(const mad::LocalPort& local, const mad::Keys& keys) {
   config.flags = IBND_CONFIG_MLX_EPI;
   // libibnetdisc takes one key. That is enough below protection level 2, where a Get needs none.
   config.mkey = raw(keys.m_key_of(local.guid));
-  std::string device = local.device;
-  return {ibnd_discover_fabric(device.data(), local.number, nullptr, &config), ibnd_destroy_fabric};
+  std::string device = local.smi_device;
+  return {ibnd_discover_fabric(device.data(), local.smi_number, nullptr, &config), ibnd_destroy_fabric};
 }
 
 NodeType type_of(const ibnd_node_t& node) {

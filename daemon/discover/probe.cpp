@@ -39,9 +39,11 @@ struct ProbeRecord {
   Answer<bool> limiters;
   int cc_silences = 0;
   int limiter_silences = 0;
+  bool cc_put_off = false;  // it answered, but neither yes nor no
 
   void hear(CcOffer offer) {
     cc = {offer, true};
+    cc_put_off = false;
     cc_silences = 0;
   }
   void expire() {
@@ -60,6 +62,7 @@ class Prober::State {
     records_ = carry_over(std::move(records_), fabric);
     for (const PortId port : records_.ids()) {
       ProbeRecord& record = records_[port];
+      if (other_lanes.erase(record.key) > 0) record.info.fresh = false;
       if (record.peer == peer_key(fabric, port)) continue;
       record = {record.key, peer_key(fabric, port)};
     }
@@ -75,6 +78,7 @@ class Prober::State {
       doubtful = seen && std::ranges::count_if(records_, silent) <= most_doubted &&
                  std::ranges::any_of(records_, silent);
       for (ProbeRecord& record : records_) record.cc.fresh &= !doubtful || !silent(record);
+      doubtful |= std::ranges::any_of(records_, &ProbeRecord::cc_put_off);
     }
     return survey(doubtful);
   }
@@ -87,6 +91,7 @@ class Prober::State {
     limits_overwritten.clear();
   }
 
+  std::set<PortKey> other_lanes;
   std::set<Guid> one_map;
   std::set<PortKey> cc_rejected;
   std::set<PortKey> limits_rejected;
@@ -142,8 +147,7 @@ class Prober::State {
       engine_.submit({.lid = lid, .attribute = attribute, .modifier = modifier, .optional = true},
                      [&record, then](const mad::Reply& reply) {
                        if (reply.ok()) return then(reply.data);
-                       const bool busy = (reply.status & 1U) != 0;
-                       if (reply.outcome == mad::Outcome::refused && !busy) record.limiters = {false, true};
+                       if (reply.outcome == mad::Outcome::refused) record.limiters = {false, true};
                        if (reply.outcome == mad::Outcome::no_reply && ++record.limiter_silences >= cc_probes)
                          record.limiters = {record.limiters.value.value_or(false), true};
                      });
@@ -171,7 +175,8 @@ class Prober::State {
         engine_.submit({.lid = lid, .attribute = attribute, .modifier = modifier, .optional = true},
                        [&adaptive, then](const mad::Reply& reply) {
                          if (reply.ok()) return then(reply.data);
-                         if (reply.outcome != mad::Outcome::skipped) adaptive = {false, true};
+                         if (reply.outcome != mad::Outcome::skipped && reply.outcome != mad::Outcome::busy)
+                           adaptive = {false, true};
                        });
       };
       ask(mad::Attribute::vendor_capabilities, mad::vendor_capabilities_modifier,
@@ -202,7 +207,9 @@ class Prober::State {
     ProbeRecord& record = records_[port];
     const Lid lid = fabric_->lid_of(port);
     const auto failed = [this, lid, &record](const mad::Reply& reply) {
-      if (reply.outcome == mad::Outcome::refused) record.hear({});
+      if (reply.unsupported()) return record.hear({});
+      record.cc_put_off = reply.status != 0;
+      if (record.cc_put_off) record.cc.value = record.cc.value.value_or(CcOffer{});
       if (reply.outcome != mad::Outcome::no_reply) return;
       engine_.submit({lid, mad::Attribute::node_info}, [&record](const mad::Reply& alive) {
         if (alive.ok() && ++record.cc_silences >= cc_probes)
@@ -281,6 +288,7 @@ Prober::~Prober() = default;
 Survey Prober::probe(const Fabric& fabric) { return state_->probe(fabric); }
 void Prober::forget() { state_->forget(); }
 void Prober::note_one_map(PortKey port) { state_->one_map.insert(port.node); }
+void Prober::note_other_lanes(PortKey port) { state_->other_lanes.insert(port); }
 void Prober::note_cc_rejected(PortKey port) { state_->cc_rejected.insert(port); }
 void Prober::note_limits_rejected(PortKey port) { state_->limits_rejected.insert(port); }
 void Prober::note_limits_overwritten(PortKey port) { state_->limits_overwritten.insert(port); }

@@ -32,6 +32,8 @@ class Prober {
   // What a write has shown of a port's device. The next survey has it, and so does each until forget().
   void note_one_map(PortKey port);
   void note_cc_rejected(PortKey port);
+  // It has come back with other lanes, so the next probe asks it again.
+  void note_other_lanes(PortKey port);
   void note_limits_rejected(PortKey port);
   void note_limits_overwritten(PortKey port);
 

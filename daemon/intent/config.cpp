@@ -57,9 +57,10 @@ class Section {
 };
 
 Result<> read_pace(const YamlNode& node, mad::Pace& pace) {
-  IBSHARE_CHECK(node.allow_keys({"window", "per_device", "max_rate", "timeout", "retries"}));
+  IBSHARE_CHECK(node.allow_keys({"window", "smp_window", "per_device", "max_rate", "timeout", "retries"}));
   const Section mads(node);
   IBSHARE_CHECK(mads.integer("window", pace.window, 1, mad::max_window));
+  IBSHARE_CHECK(mads.integer("smp_window", pace.smp_window, 1, mad::max_window));
   IBSHARE_CHECK(mads.integer("per_device", pace.per_device, 1, mad::max_window));
   IBSHARE_CHECK(mads.integer("max_rate", pace.max_rate, 0, 10'000'000));
   IBSHARE_CHECK(mads.duration("timeout", pace.timeout, 1ms, mad::max_timeout));
@@ -75,10 +76,11 @@ Result<> read_port_choice(const YamlNode& node, mad::PortChoice& choice) {
 }
 
 Result<> read_key_files(const YamlNode& node, mad::KeyFiles& files) {
-  IBSHARE_CHECK(node.allow_keys({"m_key_file", "guid2mkey_file", "cc_key_file"}));
+  IBSHARE_CHECK(node.allow_keys({"m_key_file", "guid2mkey_file", "cc_key_file", "guid2cckey_file"}));
   const Section keys(node);
   IBSHARE_CHECK(keys.path("m_key_file", files.m_key));
   IBSHARE_CHECK(keys.path("guid2mkey_file", files.guid2mkey));
+  IBSHARE_CHECK(keys.path("guid2cckey_file", files.guid2cckey));
   return keys.path("cc_key_file", files.cc_key);
 }
 

@@ -25,9 +25,9 @@ struct Counts {
 
 // Sends requests with many outstanding, and hands each one's checked reply to its callback.
 //
-// Devices take turns, and one device's requests start in order. A device that lets a request run out of
-// retries is silent: its requests fail at once, and each run sends it one harmless Get that nobody waits
-// for, until it answers again. Everything but cancel() belongs to one thread.
+// Devices take turns, and one device's requests start in order. The reply to any attempt counts. A device
+// that lets a request run out of retries is silent: its requests fail at once, and each run sends it one
+// harmless Get that nobody waits for, until it answers again. Everything but cancel() belongs to one thread.
 class Engine {
  public:
   using Callback = std::function<void(const Reply&)>;
@@ -59,7 +59,7 @@ class Engine {
   // Returns when every request has had its callback.
   void run(const Run& how);
   void run();
-  // Waits for the MADs that are still on the wire, at most one timeout. Do this before closing a transport.
+  // Waits for the MADs that are still on the wire. Do this before closing a transport.
   void drain();
 
   // From any thread: this run and later ones skip what is not yet sent, until resume().

@@ -61,7 +61,22 @@ Result<Key> read_single_key(const std::filesystem::path& path) {
   return Key{lines->front().numbers.front()};
 }
 
+Result<std::unordered_map<Guid, Key>> read_port_keys(const std::filesystem::path& path) {
+  std::unordered_map<Guid, Key> keys;
+  if (path.empty()) return keys;
+  const auto lines = read_number_lines(path, 2, "each line must hold a port GUID and its key");
+  // The subnet manager may be in the middle of writing it.
+  if (!lines) return refuse(lines.error());
+  for (const NumberLine& line : *lines) keys[Guid{line.numbers[0]}] = Key{line.numbers[1]};
+  return keys;
+}
+
 }  // namespace
+
+Key Keys::cc_key_of(Guid port) const {
+  const auto found = cc_key_by_port.find(port);
+  return found == cc_key_by_port.end() ? cc_key : found->second;
+}
 
 Key Keys::m_key_of(Guid port) const {
   const auto found = m_key_by_port.find(port);
@@ -73,13 +88,9 @@ Result<Keys> read_keys(const KeyFiles& files) {
   if (!m_key) return fail(m_key.error());
   const auto cc_key = read_single_key(files.cc_key);
   if (!cc_key) return fail(cc_key.error());
-  Keys keys{.m_key = *m_key, .cc_key = *cc_key};
-  if (files.guid2mkey.empty()) return keys;
-  const auto lines = read_number_lines(files.guid2mkey, 2, "each line must hold a port GUID and its M_Key");
-  // OpenSM may be in the middle of writing it.
-  if (!lines) return refuse(lines.error());
-  for (const NumberLine& line : *lines) keys.m_key_by_port[Guid{line.numbers[0]}] = Key{line.numbers[1]};
-  return keys;
+  IBSHARE_TRY(m_keys, read_port_keys(files.guid2mkey));
+  IBSHARE_TRY(cc_keys, read_port_keys(files.guid2cckey));
+  return Keys{*m_key, std::move(m_keys), *cc_key, std::move(cc_keys)};
 }
 
 }  // namespace ibshare::mad

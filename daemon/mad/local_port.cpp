@@ -15,6 +15,8 @@ namespace {
 
 using DeviceList = std::unique_ptr<ibv_device*, decltype(&ibv_free_device_list)>;
 
+constexpr std::uint32_t sm_disabled_bit = 1U << 10;
+
 // Performance and congestion agents answer only full members, so a limited membership is the last resort.
 int default_pkey_index(std::span<const std::uint16_t> pkeys) {
   auto found = std::ranges::find(pkeys, 0xffff);
@@ -40,7 +42,8 @@ std::optional<LocalPort> query_verbs_port(ibv_context* context, std::uint8_t num
                    Lid{attributes.lid},
                    Lid{attributes.sm_lid},
                    attributes.state == IBV_PORT_ACTIVE,
-                   default_pkey_index(pkeys)};
+                   default_pkey_index(pkeys),
+                   (attributes.port_cap_flags & sm_disabled_bit) == 0};
 }
 
 void add_verbs_ports(std::vector<LocalPort>& ports) {
@@ -58,19 +61,37 @@ void add_verbs_ports(std::vector<LocalPort>& ports) {
 }
 
 void add_umad_ports(std::vector<LocalPort>& ports) {
-  char names[UMAD_MAX_DEVICES][UMAD_CA_NAME_LEN] = {};
-  const int count = umad_init() < 0 ? 0 : umad_get_cas_names(names, UMAD_MAX_DEVICES);
-  for (int i = 0; i < count; ++i) {
+  const std::unique_ptr<umad_device_node, decltype(&umad_free_ca_device_list)> list(
+      umad_init() < 0 ? nullptr : umad_get_ca_device_list(), umad_free_ca_device_list);
+  for (const umad_device_node* each = list.get(); each != nullptr; each = each->next) {
     umad_ca_t device{};
-    if (umad_get_ca(names[i], &device) < 0) continue;
+    if (umad_get_ca(each->ca_name, &device) < 0) continue;
     for (const umad_port_t* port : device.ports) {
       if (port == nullptr || std::string_view(port->link_layer) == "Ethernet") continue;
-      ports.push_back({names[i], port->portnum, Guid{be64toh(port->port_guid)},
+      ports.push_back({each->ca_name, port->portnum, Guid{be64toh(port->port_guid)},
                        static_cast<Lid>(port->base_lid), static_cast<Lid>(port->sm_lid),
-                       port->state == IBV_PORT_ACTIVE, default_pkey_index({port->pkeys, port->pkeys_size})});
+                       port->state == IBV_PORT_ACTIVE, default_pkey_index({port->pkeys, port->pkeys_size}),
+                       (be32toh(port->capmask) & sm_disabled_bit) == 0});
     }
     umad_release_ca(&device);
   }
+  std::ranges::stable_sort(ports, {}, &LocalPort::device);
+}
+
+// Whichever half of a multi-plane port is given, the result is its data device, with the other for SMPs.
+LocalPort with_both_halves(const std::vector<LocalPort>& ports, const LocalPort& port) {
+  const LocalPort* data = &port;
+  const LocalPort* smi = &port;
+  for (const LocalPort& other : ports) {
+    if (other.guid != port.guid || other.sends_smps == port.sends_smps) continue;
+    if (!other.sends_smps) data = &other;
+    if (other.sends_smps && (smi == &port || (other.active && !smi->active))) smi = &other;
+  }
+  LocalPort whole = *data;
+  whole.sends_smps = smi->sends_smps;
+  whole.smi_device = smi->device;
+  whole.smi_number = smi->number;
+  return whole;
 }
 
 std::optional<PortEvent> translate(ibv_event_type type) {
@@ -112,15 +133,18 @@ Result<LocalPort> find_local_port(const PortChoice& choice) {
     names += fmt::format("{}{}/{} ({})", names.empty() ? "" : ", ", port.device, port.number,
                          to_string(port.guid));
   }
-  std::erase_if(ports, [&](const LocalPort& port) {
-    return (!choice.device.empty() && port.device != choice.device) ||
-           (choice.number != 0 && port.number != choice.number) ||
-           (choice.guid != Guid{} && port.guid != choice.guid);
-  });
-  if (ports.empty())
+  std::vector<LocalPort> matches;
+  for (const LocalPort& port : ports) {
+    if ((choice.device.empty() || port.device == choice.device) &&
+        (choice.number == 0 || port.number == choice.number) &&
+        (choice.guid == Guid{} || port.guid == choice.guid)) {
+      matches.push_back(with_both_halves(ports, port));
+    }
+  }
+  if (matches.empty())
     return fail({}, "no local InfiniBand port matches the one asked for", "choose from " + names);
-  const auto active = std::ranges::find(ports, true, &LocalPort::active);
-  return active == ports.end() ? ports.front() : *active;
+  return std::ranges::max(matches, {},
+                          [](const LocalPort& port) { return std::pair(port.active, port.sends_smps); });
 }
 
 std::unique_ptr<PortWatch> PortWatch::open(const LocalPort& port) {

@@ -25,7 +25,11 @@ struct LocalPort {
   Lid lid{};
   Lid manager_lid{};  // the master subnet manager's
   bool active = false;
-  int pkey_index = 0;  // of the default partition
+  int pkey_index = 0;      // of the default partition
+  bool sends_smps = true;  // a virtual function does not
+  // Where SMPs go. A multi-plane adapter has a device of its own for them, with the same port GUID.
+  std::string smi_device;
+  int smi_number = 0;
 };
 
 // Asks libibverbs about each port, and libibumad where there is no verbs device, as on a switch's management

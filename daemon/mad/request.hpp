@@ -14,6 +14,7 @@ enum class Method : std::uint8_t { get = 0x01, set = 0x02 };
 
 // The management class in the high half, the attribute id in the low.
 enum class Attribute : std::uint32_t {
+  node_description = 0x01'0010,
   node_info = 0x01'0011,
   switch_info = 0x01'0012,
   port_info = 0x01'0015,
@@ -56,6 +57,7 @@ struct Request {
 enum class Outcome : std::uint8_t {
   ok,
   refused,   // the device answered with an error status
+  busy,      // it asked us to come back later, each time; that says nothing of the request
   no_reply,  // also what a wrong key looks like
   skipped,   // not sent or not waited for: cancelled, out of time, or a Set on a read-only engine
 };
@@ -67,6 +69,8 @@ struct Reply {
   Data data;  // the attribute; valid only during the callback
 
   [[nodiscard]] bool ok() const { return outcome == Outcome::ok; }
+  // The one refusal worth remembering: of the version, method, attribute or modifier, or a redirection.
+  [[nodiscard]] bool unsupported() const { return outcome == Outcome::refused && (status & 0x1eU) != 0; }
 };
 
 }  // namespace ibshare::mad

@@ -15,7 +15,7 @@ struct UmadOptions {
   PortChoice port;
   // Inside OpenSM, never Class::subnet. Under libumad2sim a process may register each class only once.
   std::vector<Class> classes;
-  // How long the kernel keeps a request open for its reply. At least the engine's timeout.
+  // The engine's. The kernel keeps a request open for a late reply too.
   Duration timeout = std::chrono::milliseconds(200);
 };
 
@@ -42,13 +42,21 @@ class UmadTransport final : public Transport {
   Result<> reopen();
 
  private:
+  struct Registration {
+    Class kind{};
+    int descriptor = -1;
+    int agent = -1;
+  };
+
   explicit UmadTransport(UmadOptions options);
+  // A descriptor that has a MAD to read, or a negative errno.
+  [[nodiscard]] int await(int milliseconds) const;
 
   UmadOptions options_;
   LocalPort port_;
-  int descriptor_ = -1;
+  std::vector<int> descriptors_;  // two for a multi-plane port
   bool broken_ = false;
-  std::vector<std::pair<Class, int>> agents_;
+  std::vector<Registration> agents_;
   std::vector<std::uint64_t> buffer_;  // libibumad's header and one MAD, aligned
 };
 

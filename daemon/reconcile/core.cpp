@@ -106,14 +106,20 @@ void Core::start_order() {
 }
 
 wire::Collect Core::collect_orders() const {
+  std::vector<std::pair<Guid, std::uint64_t>> cc_keys;
+  for (const NodeId node : keys_.cc_key_by_port.empty() ? std::vector<NodeId>() : site_->fabric.switches()) {
+    const auto own = keys_.cc_key_by_port.find(site_->fabric[site_->fabric[node].port0].guid);
+    if (own != keys_.cc_key_by_port.end()) cc_keys.emplace_back(own->first, raw(own->second));
+  }
   return {.serial = serial_,
           .period = config_.period,
           .watch = controller_->watch_list(),
           .managers = site_->survey.managers,
           .cc = config_.cc,
           .clear_wait_counters = config_.clear_wait_counters && mode_ == Mode::manage,
-          .cc_key = raw(cc_key_),
-          .pace = config_.pace};
+          .cc_key = raw(keys_.cc_key),
+          .pace = config_.pace,
+          .cc_keys = std::move(cc_keys)};
 }
 
 void Core::direct_plugin() {

@@ -86,7 +86,7 @@ class Core {
   const Config& config_;
   Status status_;  // all but what status() works out
   std::vector<Effect> effects_;
-  mad::Key cc_key_{};
+  NewKeys keys_;
 
   std::uint64_t serial_ = 0;  // of the manager's current snapshot; 0 without one
   std::shared_ptr<const Subnet> unprobed_;

@@ -116,7 +116,7 @@ void Core::record_rates() {
 }
 
 void Core::on(NewKeys keys) {
-  cc_key_ = keys.cc_key;
+  keys_ = std::move(keys);
   next_probe_ = status_.now.steady;
   if (ready() && !(site_->survey.cc_rejected.empty() && site_->survey.limits_rejected.empty()))
     unprobed_ = site_;

@@ -19,6 +19,7 @@ struct PluginRefused {
 // The runner has been given keys.
 struct NewKeys {
   mad::Key cc_key{};
+  std::unordered_map<Guid, mad::Key> cc_key_by_port;
 };
 struct Request {
   Ticket ticket{};

@@ -35,6 +35,18 @@ void mask_signals(int how, std::initializer_list<int> numbers) {
   pthread_sigmask(how, &signals, nullptr);
 }
 
+// From the plugin, or from a walk. A walk that fails may have lacked a key.
+bool brings_subnet(const reconcile::Event& event) {
+  const auto is_snapshot = [](const wire::Message& each) {
+    return std::holds_alternative<wire::Snapshot>(each);
+  };
+  if (const auto* message = std::get_if<wire::Message>(&event)) return is_snapshot(*message);
+  const auto* outcome = std::get_if<runner::Outcome>(&event);
+  if (outcome == nullptr || !outcome->result) return outcome != nullptr;
+  const auto* watched = std::get_if<runner::Watched>(&*outcome->result);
+  return watched != nullptr && std::ranges::any_of(watched->messages, is_snapshot);
+}
+
 // The run directory, held against a second daemon, and its sockets.
 class RunDir {
  public:
@@ -72,7 +84,7 @@ class Daemon {
 
   Result<> load_keys() {
     IBSHARE_TRY(keys, mad::read_keys(config_.key_files));
-    asio::post(loop_, [this, key = keys.cc_key] { tell(reconcile::NewKeys{key}); });
+    asio::post(loop_, [this, news = reconcile::NewKeys{keys.cc_key, keys.cc_key_by_port}] { tell(news); });
     runner_.set_keys(std::move(keys));
     return {};
   }
@@ -103,12 +115,9 @@ class Daemon {
 
  private:
   void tell(reconcile::Event event) {
-    const auto* message = std::get_if<wire::Message>(&event);
-    // OpenSM adds each new port to guid2mkey.
-    if (message != nullptr && std::holds_alternative<wire::Snapshot>(*message) &&
-        !config_.key_files.guid2mkey.empty()) {
-      reload_keys();
-    }
+    // The subnet manager adds each new port to these files.
+    const mad::KeyFiles& files = config_.key_files;
+    if (!(files.guid2mkey.empty() && files.guid2cckey.empty()) && brings_subnet(event)) reload_keys();
     const Now now = read_clocks();
     std::vector<reconcile::Effect> effects = core_.handle(std::move(event), now);
     Status status = core_.status();

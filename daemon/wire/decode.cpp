@@ -153,6 +153,10 @@ Result<Message> get_body(const fb::Collect& in) {
   if (period < Duration::zero() || period > std::chrono::hours(1)) return malformed("period");
   const mad::Pace pace{in.window(), in.per_device(), in.max_rate(), Duration(in.timeout_ns()), in.retries()};
   if (!within_limits(pace)) return malformed("pace");
+  std::vector<std::pair<Guid, std::uint64_t>> cc_keys;
+  if (in.cc_keys() != nullptr) {
+    for (const fb::PortSecret* own : *in.cc_keys()) cc_keys.emplace_back(Guid{own->port()}, own->key());
+  }
   return Collect{.serial = in.serial(),
                  .period = period,
                  .watch = {get_ids<PortId>(in.ports()), get_ids<PortId>(in.by_sl())},
@@ -160,7 +164,8 @@ Result<Message> get_body(const fb::Collect& in) {
                  .cc = in.cc(),
                  .clear_wait_counters = in.clear_wait_counters(),
                  .cc_key = in.cc_key(),
-                 .pace = pace};
+                 .pace = pace,
+                 .cc_keys = std::move(cc_keys)};
 }
 
 VlArbTable get_vlarb(const flatbuffers::Vector<const fb::Entry*>& in) {

@@ -107,11 +107,13 @@ std::string encode(const Readings& readings) {
 std::string encode(const Collect& collect) {
   Builder builder;
   return finish_frame(
-      builder, fb::CreateCollect(builder, collect.serial, collect.period.count(),
-                                 put_ids(builder, collect.watch.ports), put_ids(builder, collect.watch.by_sl),
-                                 put_ids(builder, collect.managers), collect.cc, collect.clear_wait_counters,
-                                 collect.cc_key, collect.pace.window, collect.pace.per_device,
-                                 collect.pace.max_rate, collect.pace.timeout.count(), collect.pace.retries));
+      builder, fb::CreateCollect(
+                   builder, collect.serial, collect.period.count(), put_ids(builder, collect.watch.ports),
+                   put_ids(builder, collect.watch.by_sl), put_ids(builder, collect.managers), collect.cc,
+                   collect.clear_wait_counters, collect.cc_key, collect.pace.window, collect.pace.per_device,
+                   collect.pace.max_rate, collect.pace.timeout.count(), collect.pace.retries,
+                   put_structs(builder, collect.cc_keys,
+                               [](const auto& own) { return fb::PortSecret(raw(own.first), own.second); })));
 }
 
 std::string encode(const Tables& tables) {

@@ -77,6 +77,7 @@ struct Collect {
   bool clear_wait_counters = false;
   std::uint64_t cc_key = 0;
   mad::Pace pace;
+  std::vector<std::pair<Guid, std::uint64_t>> cc_keys;  // of the switches that have their own
   bool operator==(const Collect&) const = default;
 };
 

@@ -5,6 +5,12 @@
 
 namespace ibshare::wire {
 
+inline mad::Keys keys_of(const Collect& orders) {
+  mad::Keys keys{.cc_key = mad::Key{orders.cc_key}};
+  for (const auto& [port, key] : orders.cc_keys) keys.cc_key_by_port[port] = mad::Key{key};
+  return keys;
+}
+
 // One sweep as ordered, with what it cost. The collector must run on this engine, and know the fabric.
 inline Readings take_readings(const Collect& orders, collect::Collector& collector,
                               const mad::Engine& engine) {

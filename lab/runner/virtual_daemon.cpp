@@ -109,7 +109,7 @@ Result<> VirtualDaemon::start() {
   process->runner.set_keys(keys);
   process_ = std::move(process);
   inboxes_[0].clear();
-  tell(reconcile::NewKeys{keys.cc_key});
+  tell(reconcile::NewKeys{keys.cc_key, keys.cc_key_by_port});
   greet();
   tick(process_->life);
   return {};
@@ -207,7 +207,7 @@ void VirtualDaemon::sweep(int round) {
     const wire::Collect orders = *collect_;
     if (before_sweep) before_sweep();
     if (!collector_) collector_.emplace(plugin_engine_.emplace(*plugin_agent_, orders.pace));
-    plugin_engine_->set_keys({.cc_key = mad::Key{orders.cc_key}});
+    plugin_engine_->set_keys(wire::keys_of(orders));
     if (collector_snapshot_ != snapshot_) collector_->set_fabric(snapshot_->fabric, orders.managers);
     collector_snapshot_ = snapshot_;
     sweeping_ = true;

@@ -29,7 +29,7 @@ go_to() {
 }
 
 # opensm_options WEIGHT [LINE...]. The console and perfmgr are set up for the one sweep that is asked for.
-# It gets IBShare's window of 64 SMPs, instead of its default of 4.
+# Both sides get a window of 64 SMPs, instead of their default of 4.
 # Without scatter_ports, minhop leaves a third of a three-level tree unused, and IBShare would have less to write.
 opensm_options() {
   printf '%s\n' 'qos TRUE' "qos_vlarb_low 0:64,1:$1,2:64" 'force_log_flush TRUE' 'sweep_interval 0' \

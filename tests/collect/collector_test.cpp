@@ -278,5 +278,27 @@ TEST(CollectorCost, SoDoesABusyOneWithoutCongestion) {
   EXPECT_EQ(rig.devices.seen.size(), 3 * 54 + 648 / 4);
 }
 
+TEST_F(CollectorTest, NothingIsGivenUpBecauseAnAgentWasBusy) {
+  const auto asked_in_the_end = [&](std::optional<Attribute> busy) {
+    Rig rig;
+    for (int sweep = 0; sweep < 6; ++sweep) {
+      rig.devices.on_reply = [&](mad::Packet& reply) {
+        if (sweep < 3 && rig.devices.seen.back().attribute == busy) reply.bytes[5] = 1;
+        return true;
+      };
+      rig.devices.ports[trunk].xmit_words += busy_words;
+      rig.sweep({.by_sl = {host}});
+    }
+    std::map<Attribute, int> asked;
+    for (const testing::SeenMad& mad : rig.devices.seen) ++asked[mad.attribute];
+    return asked;
+  };
+  for (const Attribute busy :
+       {Attribute::performance_class_info, Attribute::port_counters_extended, Attribute::port_xmit_data_sl,
+        Attribute::cc_class_info, Attribute::congestion_log}) {
+    EXPECT_EQ(asked_in_the_end(busy), asked_in_the_end({})) << raw(busy);
+  }
+}
+
 }  // namespace
 }  // namespace ibshare::collect

@@ -117,5 +117,20 @@ TEST_F(ProbeTest, AfterForgettingTheLastAnswerStandsUntilANewOneComes) {
   EXPECT_EQ(after.capabilities[other].lanes, 8);
 }
 
+TEST_F(ProbeTest, ABusyAgentIsAskedAgainAndKeepsItsLastAnswer) {
+  bool busy = true;
+  devices.on_reply = [&](mad::Packet& reply) {
+    if (busy && reply.bytes[1] == raw(mad::Class::congestion)) reply.bytes[5] = 1;
+    return true;
+  };
+  EXPECT_TRUE(prober.probe(fabric).doubtful);
+  busy = false;
+  const Survey answered = prober.probe(fabric);
+  EXPECT_TRUE(answered.capabilities[host].cc && !answered.doubtful);
+  busy = true;
+  prober.forget();
+  EXPECT_EQ(prober.probe(fabric).capabilities, answered.capabilities);
+}
+
 }  // namespace
 }  // namespace ibshare::discover

@@ -39,7 +39,7 @@ struct EngineTest : ::testing::Test {
 };
 
 TEST_F(EngineTest, FillsTheWindowAndNoMore) {
-  Engine engine(devices, {.window = 1000, .max_rate = 0});
+  Engine engine(devices, {.window = 1000, .max_rate = 0, .smp_window = 1000});
   ask_all(engine, 10);
   engine.run();
   EXPECT_EQ(outcomes[Outcome::ok], 780);
@@ -62,7 +62,7 @@ TEST_F(EngineTest, KeepsToTheRate) {
 }
 
 TEST_F(EngineTest, DeadDevicesCostOneDeadlineAndDelayNoOther) {
-  Engine engine(devices, {.max_rate = 0});
+  Engine engine(devices, {.max_rate = 0, .smp_window = 64});
   for (int i = 0; i < 40; ++i) devices.node_of(hosts[i]).dead = true;
   ask_all(engine, 20);
   engine.run();
@@ -206,19 +206,93 @@ TEST_F(EngineTest, IgnoresRepliesThatDoNotMatch) {
   EXPECT_EQ(outcomes[Outcome::no_reply], faults.size());
 }
 
-TEST_F(EngineTest, RetriesAtOnceWhenTheDeviceIsBusyOrTheRequestComesBack) {
+TEST_F(EngineTest, RetriesAtOnceWhenTheRequestComesBack) {
   Engine engine(devices);
   int replies = 0;
-  devices.on_reply = [&](Packet& packet) {
-    if (++replies == 1) packet.bytes[5] = 1;
-    if (replies == 2) packet.bytes[3] = 1;
-    return true;
-  };
+  devices.on_reply = [&](Packet& packet) { return packet.bytes[3] = ++replies == 1 ? 1 : 0x81; };
   ask(engine, hosts[0]);
   engine.run();
   EXPECT_EQ(outcomes[Outcome::ok], 1);
-  EXPECT_EQ(engine.counts().retries, 2);
+  EXPECT_EQ(engine.counts().retries, 1);
   EXPECT_LT(devices.time - start, 1ms);
+}
+
+TEST_F(EngineTest, ABusyDeviceIsGivenTimeAndHasRefusedNothing) {
+  Engine engine(devices);
+  TimePoint busy_until = start + 150ms;
+  devices.on_reply = [&](Packet& packet) {
+    return packet.bytes[5] = devices.time < busy_until ? 1 : 0, true;
+  };
+  ask(engine, hosts[0]);
+  engine.run();
+  busy_until += 1h;
+  ask(engine, hosts[0]);
+  engine.run();
+  EXPECT_EQ(outcomes, (std::map<Outcome, int>{{Outcome::ok, 1}, {Outcome::busy, 1}}));
+  EXPECT_EQ(engine.counts().sent, 8);
+  EXPECT_EQ(engine.counts().refused + engine.counts().timeouts, 0);
+}
+
+TEST_F(EngineTest, FourSmpsAreOutstandingWhileOtherClassesFillTheWindow) {
+  Engine engine(devices, {.max_rate = 0});
+  ask_all(engine, 10);
+  engine.run();
+  EXPECT_EQ(devices.most_outstanding, 4);
+  ask_all(engine, 10);
+  for (const PortId host : hosts)
+    engine.submit({devices.fabric.lid_of(host), Attribute::performance_class_info}, [](const Reply&) {});
+  engine.run();
+  EXPECT_EQ(devices.most_outstanding, 64);
+  EXPECT_EQ(outcomes[Outcome::ok], 1560);
+}
+
+TEST_F(EngineTest, ADeadDeviceHoldsItsPlaceAmongTheSmpsForOneTimeout) {
+  Engine engine(devices);
+  for (int i = 0; i < 8; ++i) devices.node_of(hosts[i]).dead = true;
+  ask_all(engine, 5);
+  engine.run();
+  EXPECT_EQ(outcomes[Outcome::ok], 70 * 5);
+  EXPECT_LT(last_good - start, 2 * 200ms + 20ms);
+}
+
+TEST_F(EngineTest, ADeviceThatIsSlowerThanTheTimeoutSucceeds) {
+  for (const Duration latency : {201ms, 300ms, 750ms}) {
+    Engine engine(devices);
+    outcomes.clear();
+    devices.time += 1min;
+    devices.node_of(hosts[0]).latency = latency;
+    ask(engine, hosts[0], 30, Method::set);
+    engine.run();
+    EXPECT_EQ(outcomes[Outcome::ok], 30) << seconds(latency);
+    EXPECT_LE(engine.counts().retries, 5);
+  }
+}
+
+TEST_F(EngineTest, ASilentDeviceThatComesBackSlowIsHeard) {
+  Engine engine(devices);
+  for (int period = 0; period < 6; ++period) {
+    devices.node_of(hosts[0]).dead = period < 2;
+    devices.node_of(hosts[0]).latency = 600ms;
+    outcomes.clear();
+    ask(engine, hosts[0]);
+    engine.run();
+    engine.drain();
+    devices.time += 500ms;
+    ask(engine, hosts[1]);
+    engine.run();
+  }
+  EXPECT_EQ(outcomes[Outcome::ok], 2);
+}
+
+TEST_F(EngineTest, ASetForAllInputsIsGivenLonger) {
+  Engine engine(devices);
+  devices.nodes[NodeId{}].optimised_sl2vl = true;
+  devices.nodes[NodeId{}].latency = 450ms;
+  engine.submit({Lid{1}, Attribute::sl2vl, 1U << 17 | 1, Method::set},
+                [&](const Reply& reply) { ++outcomes[reply.outcome]; });
+  engine.run();
+  EXPECT_EQ(outcomes[Outcome::ok], 1);
+  EXPECT_EQ(engine.counts().sent, 1);
 }
 
 TEST_F(EngineTest, AnErrorStatusIsFinal) {

@@ -23,13 +23,15 @@ struct KeysTest : ::testing::Test {
 };
 
 TEST_F(KeysTest, ReadsSingleKeysAndOpenSmsCache) {
-  const auto keys = read_keys(
-      {file("m", "# the subnet's key\n0xfedcba9876543210\n"),
-       file("g", "0x0002c90300000001 0x00000000000000aa\n\n0x0002c90300000002 0xbb\n\n"), file("c", "42")});
+  const auto keys =
+      read_keys({file("m", "# the subnet's key\n0xfedcba9876543210\n"),
+                 file("g", "0x0002c90300000001 0x00000000000000aa\n\n0x0002c90300000002 0xbb\n\n"),
+                 file("c", "42"), file("gc", "0x0002c90300000002 0xcc\n")});
   ASSERT_TRUE(keys) << keys.error().text();
   EXPECT_EQ(keys->m_key_of(Guid{0x0002c90300000002}), Key{0xbb});
   EXPECT_EQ(keys->m_key_of(Guid{7}), Key{0xfedcba9876543210});
-  EXPECT_EQ(keys->cc_key, Key{42});
+  EXPECT_EQ(keys->cc_key_of(Guid{7}), Key{42});
+  EXPECT_EQ(keys->cc_key_of(Guid{0x0002c90300000002}), Key{0xcc});
 }
 
 TEST_F(KeysTest, ErrorsNameTheLineButNeverTheKey) {
