@@ -183,6 +183,13 @@ bool ibshare_find_lanes(std::uint64_t node_guid, std::uint8_t number, ibshare_la
   for (unsigned input = 1; input < ibshare_inputs; ++input)
     std::ranges::copy(lanes->sl2vl[0], lanes->sl2vl[input]);
   for (const InputLane own : found->by_input) copy_map(found->map_from(own.input), own.input);
+  // Every lane that a map names has weight.
+  lanes->needed = 1;
+  for (const VlArbTable* table : {&found->low, &found->high}) {
+    for (const VlArbEntry entry : *table) {
+      if (entry.weight > 0) lanes->needed = std::max(lanes->needed, raw(entry.vl) + 1U);
+    }
+  }
   return true;
 }
 

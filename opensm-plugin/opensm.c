@@ -170,12 +170,17 @@ static unsigned writable_entries(unsigned capacity) {
   return capacity < ibshare_vlarb_entries ? capacity : IB_NUM_VL_ARB_ELEMENTS_IN_BLOCK;
 }
 
+// OpenSM folds the higher lanes onto these, after the hooks.
+static unsigned lanes_in_operation(const osm_physp_t* port) {
+  return (1U << ib_port_info_get_op_vls(&port->port_info)) / 2;
+}
+
 // Both hooks must come to the same answer, or a port would get our SL2VL with OpenSM's weights.
 static bool find_lanes(const osm_physp_t* port, struct ibshare_lanes* lanes) {
   const osm_routing_engine_t* engine = host->routing_engine_used;
   return engine && engine->update_sl2vl == update_sl2vl && !owns_lanes(engine) &&
          ibshare_find_lanes(node_guid_of(port), port->port_num, lanes) &&
-         ib_port_info_get_vl_cap(&port->port_info) > 1 &&
+         ib_port_info_get_vl_cap(&port->port_info) > 1 && lanes->needed <= lanes_in_operation(port) &&
          lanes->low.length <= writable_entries(port->port_info.vl_arb_low_cap) &&
          lanes->high.length <= writable_entries(port->port_info.vl_arb_high_cap);
 }

@@ -67,6 +67,7 @@ struct ibshare_vlarb {
 
 struct ibshare_lanes {
   bool confirmed;
+  unsigned needed;  // the lanes that must be in operation
   struct ibshare_vlarb low;
   struct ibshare_vlarb high;
   uint8_t sl2vl[ibshare_inputs][ibshare_sl_count / 2];  // by input port, as on the wire

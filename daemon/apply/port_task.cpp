@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "mad/congestion_attributes.hpp"
+#include "mad/subnet_attributes.hpp"
 
 namespace ibshare::apply {
 namespace {
@@ -41,12 +42,25 @@ void PortTask::learn(unsigned round) {
     failure = Failure::not_offered;
     return;
   }
+  if (desired_.lanes && observed_->check_width) check_width();
   if (desired_.lanes && !observed_->lanes) {
     read_all_lanes();
   } else if (desired_.lanes && observed_->check_lanes) {
     sample_lanes(round);
   }
   if (desired_.cc && (!observed_->cc || observed_->check_cc)) learn_cc();
+}
+
+// A map to a lane that is not in operation would drop packets.
+void PortTask::check_width() {
+  observed_->check_width = true;
+  engine_->submit({address_.lid, mad::Attribute::port_info, address_.number},
+                  [this](const mad::Reply& reply) {
+                    if (!reply.ok()) return void(failure = failure_of(reply));
+                    const mad::PortInfo info = mad::decode_port_info(reply.data);
+                    observed_->check_width = other_lanes = info.link_up && info.lanes != address_.offer.lanes;
+                    if (other_lanes) failure = Failure::not_offered;
+                  });
 }
 
 void PortTask::read_all_lanes() {
@@ -79,6 +93,7 @@ void PortTask::sample_lanes(unsigned round) {
       return;
     }
     drifted = true;
+    if (!observed_->was_reset) check_width();
     if (address_.shape().inputs == 1) {
       known = std::make_shared<const LaneState>(std::move(*sample));
     } else {
@@ -132,6 +147,7 @@ void PortTask::start_step() {
   }
   requests_ =
       requests_for(address_, steps_.back(), observed_->lanes.get(), desired_.lanes.get(), desired_.cc.get());
+  remapped |= steps_.back().part == Part::sl2vl;
   pending_ = requests_.size();
   for (std::size_t i = 0; i < requests_.size(); ++i) {
     engine_->submit(requests_[i], [this, i](const mad::Reply& reply) { on_reply(i, reply); });

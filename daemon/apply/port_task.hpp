@@ -21,7 +21,8 @@ struct Observed {
   // Someone else may have written, so a sample must be read before these are trusted.
   bool check_lanes = false;
   bool check_cc = false;
-  bool was_reset = false;  // until then, a change is no drift
+  bool check_width = false;  // it may have come back with another number of lanes
+  bool was_reset = false;    // until then, a change is no drift
 };
 
 // One port's way through one sync: learn(), and after the engine's run, write(). It must not move meanwhile.
@@ -44,10 +45,13 @@ class PortTask {
   std::optional<Failure> cc_failure;   // holds up no lane
   std::optional<bool> cc_set_dropped;  // empty if none was sent
   bool drifted = false;
+  bool other_lanes = false;
+  bool remapped = false;
   std::size_t sets = 0;
 
  private:
   [[nodiscard]] bool offered() const;
+  void check_width();
   void read_all_lanes();
   void sample_lanes(unsigned round);
   void learn_cc();

@@ -38,6 +38,7 @@ struct WriterRecord {
   Desired desired;
   bool dirty = false;  // not confirmed to hold `desired`
   bool stranded = false;
+  bool urgent = false;
   Failure failure{};
   std::uint8_t rest = 0;
   std::uint8_t rest_left = 0;
@@ -57,6 +58,7 @@ struct WriterRecord {
 
   void doubt(bool reset = false) {
     observed.was_reset |= reset;
+    observed.check_width |= reset && observed.lanes;
     observed.check_lanes = observed.check_cc = true;
     dirty = managed();
   }
@@ -97,10 +99,14 @@ class Writer::State {
       record.address = address;
       record.sources.reset();
       record.want({});
-      record.stranded = false;
+      record.stranded = record.urgent = false;
     }
     for (const PortId port : relinked) invalidate(port);
     if (raw(next_audit_) >= records_.size()) next_audit_ = {};
+  }
+
+  void put_first(const std::function<bool(PortId)>& urgent) {
+    for (const PortId port : records_.ids()) records_[port].urgent = urgent(port);
   }
 
   SyncReport sync(const Settings& settings) {
@@ -128,7 +134,8 @@ class Writer::State {
       Desired desired = or_originals(port, translator.desired(port));
       if (desired.lanes || desired.cc) tasks.push_back(task(port, std::move(desired)));
     }
-    run(tasks, 0, 1, [this](PortTask& each) { each.learn(round_); });
+    steps_ = {0, tasks.size()};
+    run(tasks, [this](PortTask& each) { each.learn(round_); });
     std::vector<Change> changes;
     for (PortTask& each : tasks) {
       if (!each.failure) each.failure = each.cc_failure;
@@ -142,7 +149,7 @@ class Writer::State {
     return changes;
   }
 
-  SyncReport audit(std::size_t mads) {
+  SyncReport audit(std::size_t mads, bool read_on) {
     SyncReport total;
     for (std::size_t left = records_.size();;) {
       for (std::size_t cost = 0; left > 0 && cost < mads; --left) {
@@ -154,14 +161,16 @@ class Writer::State {
         round_ += next_audit_ == PortId{} ? 1 : 0;
       }
       SyncReport slice = converge();
-      const bool more = !slice.drifted.empty() && left > 0;
+      const bool more = read_on && !slice.drifted.empty() && left > 0;
       total.add(std::move(slice));
       if (!more) return total;
     }
   }
 
-  void check(PortId port) {
-    if (raw(port) < records_.size()) records_[port].doubt(true);
+  void check(PortId port, bool whole) {
+    if (raw(port) >= records_.size()) return;
+    records_[port].doubt(true);
+    if (whole) records_[port].observed.lanes.reset();
     limits_.doubt(port);
     if (options_.stock_manager) limits_.excuse(port);
   }
@@ -253,14 +262,14 @@ class Writer::State {
   }
 
   template <class Start>
-  void run(std::vector<PortTask>& tasks, std::size_t pass, std::size_t passes, Start start) {
+  void run(std::vector<PortTask>& tasks, Start start) {
     std::size_t next = 0;
     engine_.run({[&] {
       PortTask* each = next < tasks.size() ? &tasks[next++] : nullptr;
       if (each == nullptr) return false;
       if (engine_.cancelled() && !each->failure) each->failure = Failure::cancelled;
       if (!each->failure) start(*each);
-      if (options_.progress) options_.progress(pass * tasks.size() + next, passes * tasks.size());
+      if (options_.progress) options_.progress(++steps_.first, steps_.second);
       return true;
     }});
   }
@@ -293,14 +302,22 @@ class Writer::State {
     }
     if (ports.empty()) return;
     interleave_devices(*fabric_, ports);
+    steps_ = {0, 2 * ports.size()};
+    const auto others =
+        std::ranges::stable_partition(ports, [this](PortId port) { return records_[port].urgent; });
+    bring_about({ports.begin(), others.begin()}, report);
+    bring_about(others, report);
+  }
+
+  void bring_about(std::span<const PortId> ports, SyncReport& report) {
     std::vector<PortTask> tasks;
     tasks.reserve(ports.size());
     for (const PortId port : ports) tasks.push_back(task(port, records_[port].desired));
     const std::uint64_t retries = engine_.counts().retries;
-    run(tasks, 0, 2, [this](PortTask& each) { each.learn(round_); });
+    run(tasks, [this](PortTask& each) { each.learn(round_); });
     const bool lossy = engine_.counts().retries != retries;
     if (!options_.observe) save_originals(tasks, report);
-    run(tasks, 1, 2, [this](PortTask& each) {
+    run(tasks, [this](PortTask& each) {
       if (!options_.observe) return each.write();
       if (!each.writes().empty()) each.failure = Failure::observing;
     });
@@ -320,8 +337,8 @@ class Writer::State {
       if (cc) original.cc = record.observed.cc;
     }
     if (before.empty()) return;
-    report.error = error_of(persist());
-    report.new_originals = !report.error;
+    if (!report.error) report.error = error_of(persist());
+    report.new_originals |= !report.error;
     if (!report.error) return;
     for (auto& [each, original] : before) {
       each->failure = Failure::not_saved;
@@ -342,6 +359,8 @@ class Writer::State {
       report.cc_rejected.push_back(done.port);
       record.dropped_cc_sets = 0;
     }
+    if (done.other_lanes) report.other_lanes.push_back(done.port);
+    if (done.remapped) report.remapped.push_back(done.port);
     if (!done.failure) done.failure = done.cc_failure;
     report.sets += done.sets;
     report.ports_written += done.sets > 0 ? 1 : 0;
@@ -366,6 +385,7 @@ class Writer::State {
   ByPort<WriterRecord> records_;
   std::vector<PortId> unanswered_;
   PortId next_audit_{};
+  std::pair<std::size_t, std::size_t> steps_;  // done, and their total
   unsigned round_ = 0;
   bool unsaved_ = false;  // some originals have been forgotten, but are still stored
 };
@@ -377,8 +397,10 @@ Writer::~Writer() = default;
 void Writer::set_fabric(const Fabric& fabric, const Survey& survey) { state_->set_fabric(fabric, survey); }
 SyncReport Writer::sync(const Settings& settings) { return state_->sync(settings); }
 std::vector<Change> Writer::preview(const Settings& settings) { return state_->preview(settings); }
-SyncReport Writer::audit(std::size_t mads) { return state_->audit(mads); }
-void Writer::check(PortId port) { state_->check(port); }
+SyncReport Writer::audit(std::size_t mads, bool read_on) { return state_->audit(mads, read_on); }
+void Writer::put_first(const std::function<bool(PortId)>& urgent) { state_->put_first(urgent); }
+void Writer::check(PortId port) { state_->check(port, false); }
+void Writer::check_whole(PortId port) { state_->check(port, true); }
 void Writer::invalidate_all() { state_->check_all(); }
 const Originals& Writer::originals() const { return state_->originals; }
 void Writer::adopt_originals(Originals&& originals) { state_->adopt(std::move(originals)); }
@@ -395,8 +417,11 @@ void SyncReport::add(SyncReport later) {
   later.ports_written += ports_written;
   later.sets += sets;
   later.drifted.insert(later.drifted.begin(), drifted.begin(), drifted.end());
-  later.one_map.insert(later.one_map.end(), one_map.begin(), one_map.end());
-  later.cc_rejected.insert(later.cc_rejected.end(), cc_rejected.begin(), cc_rejected.end());
+  for (const auto list : {&SyncReport::one_map, &SyncReport::cc_rejected, &SyncReport::limits_rejected,
+                          &SyncReport::limits_overwritten})
+    std::ranges::copy(this->*list, std::back_inserter(later.*list));
+  later.other_lanes.insert(later.other_lanes.end(), other_lanes.begin(), other_lanes.end());
+  later.remapped.insert(later.remapped.end(), remapped.begin(), remapped.end());
   later.new_originals |= new_originals;
   if (!later.error) later.error = std::move(error);
   *this = std::move(later);

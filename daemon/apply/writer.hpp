@@ -44,6 +44,8 @@ struct SyncReport {
   std::vector<PortId> limits_rejected;
   std::vector<PortId> limits_overwritten;  // by another writer, whose values stay
   std::vector<PortId> site_limited;        // they had rate limits before ours, which never exceed those
+  std::vector<PortId> other_lanes;         // not written, since the lanes in operation have changed
+  std::vector<PortId> remapped;            // their SL2VL maps were written
   bool new_originals = false;
   std::optional<Error> error;  // from persist
 
@@ -74,18 +76,24 @@ class Writer {
   // Nothing is desired until the next sync.
   void set_fabric(const Fabric& fabric, const Survey& survey);
 
+  // From now until the next fabric, these ports are read and written before any other is looked at.
+  void put_first(const std::function<bool(PortId)>& urgent);
+
   // Settings are indexed like the fabric, or empty. A confirmed port whose pointers are unchanged costs no
   // MAD. What was written and is no longer wanted gets its original back, which is then forgotten.
   SyncReport sync(const Settings& settings);
   // What sync would write, rate limits apart. Sends only Gets, and changes nothing that is desired.
   std::vector<Change> preview(const Settings& settings);
   // Reads back the next ports in turn, for about this many MADs, and repairs what has drifted from the last
-  // sync. While it finds drift it reads on. A switch port's input ports take turns from round to round.
-  SyncReport audit(std::size_t mads);
+  // sync. With `read_on` it goes on while it finds drift. A switch port's input ports take turns from round
+  // to round.
+  SyncReport audit(std::size_t mads, bool read_on = true);
 
   // The subnet manager has written to this port: the next sync reads a sample of its tables, and all of them
   // if the sample has changed. What it finds is not drift.
   void check(PortId port);
+  // The same where a sample would not do, since the manager's Sets may have crossed ours.
+  void check_whole(PortId port);
   // After a subnet manager's restart or failover: the next sync checks every port.
   void invalidate_all();
 

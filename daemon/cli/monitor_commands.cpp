@@ -5,6 +5,7 @@
 
 #include <climits>
 #include <cmath>
+#include <functional>
 #include <thread>
 
 #include "cli/client.hpp"
@@ -17,11 +18,8 @@ namespace ibshare::cli {
 namespace {
 
 struct Window {
-  std::size_t columns = 100;
+  std::size_t columns = 10'000;
   std::size_t rows = SIZE_MAX;
-
-  [[nodiscard]] bool wide() const { return columns >= 80; }
-  [[nodiscard]] bool has_bars() const { return columns >= 56; }
 };
 
 Window measure_window() {
@@ -31,7 +29,7 @@ Window measure_window() {
   }
   const char* columns = std::getenv("COLUMNS");
   return {static_cast<std::size_t>(
-      formats::parse_integer(columns != nullptr ? columns : "", 1, 10'000).value_or(100))};
+      formats::parse_integer(columns != nullptr ? columns : "", 1, 10'000).value_or(10'000))};
 }
 
 // Keeps whole UTF-8 characters, and every colour code so that none stays on.
@@ -58,6 +56,23 @@ std::string abridged(const std::string& name, std::size_t columns) {
   return clip_line(name, columns - columns / 2 - 1) + "~" + name.substr(tail);
 }
 
+// What a table does without, in the order in which it gives things up. Names are cut last.
+enum class Layout : std::uint8_t { whole, no_bars, no_peers, no_remarks, cut_names };
+
+std::string fitted(const Window& window, const std::function<std::string(Layout)>& draw) {
+  const auto fits = [&](std::string_view line) { return clip_line(line, window.columns) == line; };
+  for (const Layout layout : {Layout::whole, Layout::no_bars, Layout::no_peers, Layout::no_remarks}) {
+    if (std::string text = draw(layout); std::ranges::all_of(formats::split(text, "\n"), fits)) return text;
+  }
+  return draw(Layout::cut_names);
+}
+
+// With this much of the line taken by the other columns.
+std::string name_cell(const std::string& name, const Window& window, Layout layout, std::size_t taken) {
+  return layout == Layout::cut_names ? abridged(name, window.columns - std::min(taken, window.columns))
+                                     : name;
+}
+
 std::string bar_text(double fraction, double mark = 0) {
   constexpr long width = 16;
   const auto cells = [&](double part) { return std::clamp(std::lround(part * width), 0L, width); };
@@ -72,15 +87,15 @@ Tone condition_tone(const std::string& condition) {
   return condition == "idle" || condition == "unknown" ? Tone::faint : Tone::good;
 }
 
-std::string top_tenants_text(const Json& tenants, const Window& window, std::size_t rows) {
+std::string top_tenants_text(const Json& tenants, const Window& window, Layout layout, std::size_t rows) {
   double scale = 1;
   for (const Json& tenant : tenants) {
     if (!tenant.at("gbps").is_null()) scale = std::max<double>(scale, tenant.at("gbps"));
     scale = std::max<double>(scale, tenant.at("guarantee_gbps"));
   }
   Table table({"TENANT", ">Gb/s", ">MIN", "", "STATE", "BOTTLENECK"});
-  if (!window.has_bars()) table.hide(3);
-  if (!window.wide()) table.hide(5);
+  if (layout >= Layout::no_bars) table.hide(3);
+  if (layout >= Layout::no_remarks) table.hide(5);
   for (std::size_t i = 0; i < std::min(rows, tenants.size()); ++i) {
     const Json& tenant = tenants[i];
     const std::string condition = tenant.at("condition");
@@ -88,7 +103,7 @@ std::string top_tenants_text(const Json& tenants, const Window& window, std::siz
     const double guarantee = tenant.at("guarantee_gbps");
     const Json& bottleneck = tenant.at("bottleneck");
     const Tone tone = condition_tone(condition);
-    table.add({abridged(plain(tenant.at("name")), window.columns / 4), rate_cell(tenant.at("gbps")).text,
+    table.add({name_cell(plain(tenant.at("name")), window, layout, 31), rate_cell(tenant.at("gbps")).text,
                guarantee > 0 ? fmt::format("{:.1f}", guarantee) : "-",
                Cell(bar_text(gbps / scale, guarantee / scale), tone), Cell(condition, tone),
                bottleneck.is_null() ? "" : plain(bottleneck.at("name"))});
@@ -96,17 +111,17 @@ std::string top_tenants_text(const Json& tenants, const Window& window, std::siz
   return table.text() + (tenants.size() > rows ? fmt::format("and {} more\n", tenants.size() - rows) : "");
 }
 
-std::string top_links_text(const Json& links, const Window& window, std::size_t rows) {
+std::string top_links_text(const Json& links, const Window& window, Layout layout, std::size_t rows) {
   Table table({"LINK", ">Gb/s", ">LOAD", "", "CONTENDED BY"});
-  if (!window.has_bars()) table.hide(3);
-  if (!window.wide()) table.hide(4);
+  if (layout >= Layout::no_bars) table.hide(3);
+  if (layout >= Layout::no_remarks) table.hide(4);
   for (std::size_t i = 0; i < std::min(rows, links.size()); ++i) {
     const Json& link = links[i];
     std::string name = link.at("name");
-    if (window.wide()) name += " -> " + link.at("behind").at("name").get<std::string>();
+    if (layout < Layout::no_peers) name += " -> " + link.at("behind").at("name").get<std::string>();
     const double utilization = link.at("utilization");
     const Tone tone = link.at("kind").is_null() ? Tone::good : Tone::caution;
-    table.add({abridged(name, window.columns * 2 / 5), rate_cell(link.at("gbps")),
+    table.add({name_cell(name, window, layout, 13), rate_cell(link.at("gbps")),
                fmt::format("{:.0f}%", utilization * 100), Cell(bar_text(utilization), tone),
                some_of(link.at("causes").get<std::vector<std::string>>())});
   }
@@ -125,8 +140,14 @@ void draw_frame(const Json& frame, bool in_place) {
       "{}  {}, {}\n\n", local_time(frame.at("time")).substr(11),
       paint(state, state == "degraded" ? Tone::bad : Tone::strong),
       frame.at("measuring") ? counted(frame.at("contended_links"), "contended link") : "no recent counters");
-  text += top_tenants_text(frame.at("tenants"), window, room - link_rows);
-  if (link_rows > 0) text += "\n" + top_links_text(frame.at("links"), window, link_rows);
+  text += fitted(window, [&](Layout layout) {
+    return top_tenants_text(frame.at("tenants"), window, layout, room - link_rows);
+  });
+  if (link_rows > 0) {
+    text += "\n" + fitted(window, [&](Layout layout) {
+              return top_links_text(frame.at("links"), window, layout, link_rows);
+            });
+  }
 
   std::string out = in_place ? "\x1b[H" : "";
   std::string_view rest = text;

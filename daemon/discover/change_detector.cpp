@@ -5,29 +5,30 @@
 
 namespace ibshare::discover {
 
-ChangeDetector::ChangeDetector(mad::Engine& engine, const Discovery& known, Guid local_port)
-    : engine_(engine), known_(known), local_(find_port_by_guid(known.fabric, local_port)) {}
-
-SubnetChange ChangeDetector::poll(std::size_t mads) {
-  if (local_ == no_port) return SubnetChange::topology;
-  if (manager_changed()) return SubnetChange::manager;
+bool ChangeDetector::poll(std::size_t mads) {
   const std::size_t ports = known_.fabric.ports().size();
-  for (std::size_t cost = 0, left = ports; cost < mads && left > 0; --left) {
+  std::size_t cost = 0;
+  std::size_t left = ports;
+  engine_.run({[&] {
+    if (changed_ || cost >= mads || left-- == 0) return false;
     cost += check_port(PortId{next_port_});
     next_port_ = (next_port_ + 1) % ports;
     round_ += next_port_ == 0 ? 1 : 0;
-  }
-  engine_.run();
-  return changed_ ? SubnetChange::topology : SubnetChange::none;
+    return true;
+  }});
+  return changed_;
 }
 
-// A manager that does not answer is no news: its tables stay until another takes over, and that one answers.
-bool ChangeDetector::manager_changed() {
-  const auto answer = ask_manager(engine_, known_.fabric, local_);
-  if (!answer) return false;
-  const bool restarted = activity_ && answer->activity < *activity_;
-  activity_ = answer->activity;
-  return restarted || answer->manager != known_.manager;
+bool ChangeDetector::addresses_moved() {
+  bool moved = false;
+  for (const Port& port : known_.fabric.ports()) {
+    if (!is_unicast(port.lid)) continue;
+    engine_.submit({port.lid, mad::Attribute::node_info}, [&](const mad::Reply& reply) {
+      moved |= reply.ok() && mad::decode_port_guid(reply.data) != port.guid;
+    });
+  }
+  engine_.run();
+  return moved;
 }
 
 // Every link has a switch at one end or both, so asking the switches finds links that came or went.

@@ -6,6 +6,7 @@
 #include <cstring>
 #include <memory>
 
+#include "discover/link_speeds.hpp"
 #include "fabric/port_key.hpp"
 #include "mad/subnet_attributes.hpp"
 
@@ -174,6 +175,7 @@ Result<Discovery> discover(mad::UmadTransport& transport, mad::Engine& engine) {
     return fail({}, "the local port is not active", "start a subnet manager, or wait for its sweep");
   }
   engine.set_fabric(found.fabric);
+  if (auto corrected = with_true_speeds(engine, found.fabric)) found.fabric = std::move(*corrected);
   read_tables(engine, found, walked.pkey_blocks);
   if (const auto answer = ask_manager(engine, found.fabric, own)) found.manager = answer->manager;
   if (engine.cancelled()) return fail({}, "discovery was interrupted", "");

@@ -24,31 +24,25 @@ struct Discovery {
 // run on this transport with Class::subnet. The transport is closed during the walk. Gets only.
 Result<Discovery> discover(mad::UmadTransport& transport, mad::Engine& engine);
 
-enum class SubnetChange : std::uint8_t {
-  none,
-  topology,  // links, addresses, routes or partitions: discover again
-  manager,   // another manager, or the same one restarted: also Prober::forget and Writer::invalidate_all
-};
-
-// Tells cheaply whether a discovery is out of date. Each poll asks the manager, and reads the next slice of
-// port states, forwarding tables and P_Key tables.
+// Tells cheaply whether a discovery is out of date.
 class ChangeDetector {
  public:
   // The discovery must outlive the detector.
-  ChangeDetector(mad::Engine& engine, const Discovery& known, Guid local_port);
+  ChangeDetector(mad::Engine& engine, const Discovery& known) : engine_(engine), known_(known) {}
 
-  SubnetChange poll(std::size_t mads = 256);
+  // Reads the next slice of port states, forwarding tables and P_Key tables. True from the first difference
+  // on.
+  bool poll(std::size_t mads = 256);
+  // Some LID now belongs to another device. One MAD for each.
+  bool addresses_moved();
 
  private:
-  bool manager_changed();
   std::size_t check_port(PortId port);
   void check_routes(NodeId node);
   void check_partitions(PortId port);
 
   mad::Engine& engine_;
   const Discovery& known_;
-  PortId local_ = no_port;
-  std::optional<std::uint32_t> activity_;
   std::uint32_t next_port_ = 0;
   std::uint32_t round_ = 0;
   bool changed_ = false;

@@ -37,7 +37,8 @@ void describe_daemon(const Status& status, Findings& out) {
   if (status.state == State::standby) {
     out.push_back({Stage::manager, Severity::warning, "standby", "this daemon neither measures nor writes",
                    "run this command beside the master subnet manager ('sminfo' finds it)"});
-  } else if (status.state == State::waiting && (status.manager || !status.config->plugin)) {
+  } else if (status.state == State::waiting && !status.writing &&
+             (status.manager || !status.config->plugin)) {
     out.push_back({Stage::manager, Severity::warning, "waiting", "the subnet has not been surveyed yet",
                    "wait for the subnet manager's sweep; if it lasts, see its log"});
   }

@@ -82,6 +82,12 @@ LinkType decode_link_type(Data port_info, bool extended_speeds) {
   return {width_of(field(port_info, IB_PORT_LINK_WIDTH_ACTIVE_F)), speed_of(port_info, extended_speeds)};
 }
 
+Guid decode_port_guid(Data node_info) { return Guid{field64(node_info, IB_NODE_PORT_GUID_F)}; }
+
+std::string decode_description(Data data) {
+  return {data.begin(), std::ranges::find(data.first(IB_SMP_DATA_SIZE), 0)};
+}
+
 SwitchInfo decode_switch_info(Data data) {
   return {(field(data, IB_SW_OPT_SLTOVL_MAPPING_F) & 1U) != 0,
           static_cast<Lid>(field(data, IB_SW_LINEAR_FDB_TOP_F))};

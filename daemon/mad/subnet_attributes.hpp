@@ -41,6 +41,10 @@ struct SmInfo {
 PortInfo decode_port_info(Data data);
 // The active width and speed. FDR10 shows only in a vendor attribute, and reads as QDR here.
 LinkType decode_link_type(Data port_info, bool extended_speeds);
+// SMSupportExtendedSpeeds, in PortInfo's modifier.
+inline constexpr std::uint32_t with_extended_speeds = 1U << 31;
+Guid decode_port_guid(Data node_info);
+std::string decode_description(Data data);
 SwitchInfo decode_switch_info(Data data);
 SmInfo decode_sm_info(Data data);
 // VendorID and DeviceID.

@@ -8,6 +8,17 @@
 
 namespace ibshare::reconcile {
 
+// A member matches nothing, or is a pattern, which may always match more.
+static bool awaits_names(const Deployment& deployment) {
+  const auto pattern = [](const policy::Member& member) {
+    return member.text.find_first_of("*?") != std::string::npos;
+  };
+  return !deployment.members.warnings.empty() ||
+         std::ranges::any_of(deployment.policy.tenants, [&](const policy::Tenant& tenant) {
+           return std::ranges::any_of(tenant.members, pattern);
+         });
+}
+
 Core::Core(const Config& config, intent::Receipt opened)
     : config_(config), status_{.cc_allowed = config.cc, .config = &config, .intent = opened.intent} {
   for (Log& line : opened.logs) effects_.emplace_back(std::move(line));
@@ -153,12 +164,18 @@ std::optional<runner::Job> Core::next_job() {
   }
   const bool unfinished = mode_ == Mode::restore && (!status_.sync->in_sync() || status_.sync->error);
   if ((mode_ == Mode::manage || unfinished) && due(next_read_back_)) return sync_job();
+  if (planned() && due(next_names_)) {
+    const bool first =
+        std::exchange(next_names_, status_.now.steady + std::chrono::seconds(5)) == TimePoint{};
+    if (!first && awaits_names(*status_.deployment)) return runner::NamesJob{status_.deployment};
+  }
   return std::nullopt;
 }
 
 runner::SyncJob Core::sync_job() {
   runner::SyncJob job{.deployment = status_.deployment, .rewritten = {rewritten_.begin(), rewritten_.end()}};
   rewritten_.clear();
+  job.recheck = std::exchange(recheck_, runner::Recheck::none);
   dirty_ = false;
   if (mode_ == Mode::manage) {
     // Without counters, a ceiling would outlast the contention that it was set for.

@@ -52,6 +52,9 @@ class Core {
   void on(Stop stop);
   void on_probed(runner::Probed probed);
   void on_synced(runner::Synced synced, const Running& job, Duration took);
+  void on_watched(runner::Watched watched);
+  void on_named(runner::Named named);
+  void recheck(runner::Recheck why);
   void note_revision(const intent::Receipt& receipt);
   void record_rates();
   void forget_subnet();
@@ -80,6 +83,7 @@ class Core {
   [[nodiscard]] bool planned() const {
     return ready() && status_.deployment && status_.deployment->site == site_;
   }
+  [[nodiscard]] bool manager_at_work() const { return activity_ >= discover::Activity::sweeping; }
   [[nodiscard]] bool due(TimePoint when) const { return status_.now.steady >= when; }
   void log(Level level, std::string text) { effects_.emplace_back(Log{level, std::move(text)}); }
 
@@ -108,6 +112,9 @@ class Core {
   std::set<PortKey> rewritten_;
   std::optional<Running> job_;
   Suspects suspects_;
+  discover::Activity activity_ = discover::Activity::quiet;  // the manager's, without the plugin
+  runner::Recheck recheck_ = runner::Recheck::none;
+  std::map<Guid, runner::Named::Change> late_names_;  // that the manager's snapshots do not have yet
 
   // What the plugin should have, and what it has been told on this connection.
   std::shared_ptr<const wire::Tables> tables_;
@@ -120,6 +127,7 @@ class Core {
   TimePoint next_read_back_{};
   Duration read_back_pause_{};
   TimePoint next_watch_{};
+  TimePoint next_names_{};
   TimePoint next_upkeep_{};
 
   std::optional<Error> plugin_error_;

@@ -50,6 +50,12 @@ void Core::abandon_job() {
 void Core::on(wire::Snapshot snapshot) {
   if (!status_.manager || status_.manager->state != wire::ManagerState::master) return;
   serial_ = snapshot.serial;
+  std::erase_if(late_names_, [&](const auto& late) {
+    const auto node = snapshot.fabric.find_node(late.first);
+    return !node || snapshot.fabric[*node].description != late.second.before;
+  });
+  for (const auto& [guid, name] : late_names_)
+    snapshot.fabric.describe(*snapshot.fabric.find_node(guid), name.after);
   const bool same = site_ && site_->fabric == snapshot.fabric && site_->routes == snapshot.routes &&
                     site_->partitions == snapshot.partitions && site_->site_sls == snapshot.site_sls;
   if (same && !start_over_ && !unprobed_) return;
@@ -183,9 +189,38 @@ void Core::on(runner::Outcome outcome) {
     status_.preview.changes =
         std::make_shared<const std::vector<apply::Change>>(std::move(previewed->changes));
   } else if (auto* watched = std::get_if<runner::Watched>(&*outcome.result)) {
-    if (watched->manager_changed) forget_subnet();
-    for (wire::Message& message : watched->messages) on(std::move(message));
+    on_watched(std::move(*watched));
+  } else if (auto* named = std::get_if<runner::Named>(&*outcome.result)) {
+    on_named(std::move(*named));
   }
+}
+
+void Core::on_watched(runner::Watched watched) {
+  if (watched.manager_changed) forget_subnet();
+  for (wire::Message& message : watched.messages) on(std::move(message));
+  const bool was_at_work = manager_at_work();
+  activity_ = watched.activity;
+  if (manager_at_work()) suspects_ = {};
+  if (was_at_work && !manager_at_work()) recheck(runner::Recheck::manager);
+}
+
+void Core::recheck(runner::Recheck why) {
+  if (!status_.intent->generation.managing || config_.observe) return;
+  recheck_ = std::max(recheck_, why);
+  unsettle();
+}
+
+void Core::on_named(runner::Named named) {
+  if (named.changes.empty() || !ready()) return;
+  Fabric fabric = site_->fabric;
+  for (runner::Named::Change& change : named.changes) {
+    const auto node = fabric.find_node(change.node);
+    if (!node) continue;
+    log(Level::info, fmt::format("{} is now called {}", to_string(change.node), printable(change.after)));
+    fabric.describe(*node, change.after);
+    late_names_.try_emplace(change.node, change).first->second.after = change.after;
+  }
+  unprobed_ = std::make_shared<const Subnet>(Subnet{std::move(fabric), site_->routes, site_->partitions});
 }
 
 void Core::on_probed(runner::Probed probed) {
@@ -206,7 +241,11 @@ void Core::on_synced(runner::Synced synced, const Running& job, Duration took) {
       *(status_.sync = std::make_shared<apply::SyncReport>(std::move(synced.report)));
   status_.writer.ports_written += report.ports_written;
   status_.writer.last_sync_took = took;
-  suspects_.add(site_->fabric, report.drifted, status_.now.steady);
+  if (!manager_at_work()) suspects_.add(site_->fabric, report.drifted, status_.now.steady);
+  // Without the plugin, the few ports that are read back stand for all.
+  if (!config_.plugin && !report.drifted.empty() && job.epoch == synced_epoch_)
+    recheck(manager_at_work() ? runner::Recheck::manager : runner::Recheck::drift);
+  if (!report.other_lanes.empty()) unprobed_ = site_;
   // The job may have overlapped a rewrite that it was not told of.
   std::set<Guid> nodes;
   for (const PortKey key : report.drifted.empty() ? std::set<PortKey>() : rewritten_) nodes.insert(key.node);

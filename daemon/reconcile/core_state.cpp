@@ -22,6 +22,7 @@ Findings Core::gather_findings() const {
                      "run OpenSM with 'event_plugin_name ibshare_osm' and the same IBSHARE_RUN_DIR, or use "
                      "--no-plugin"});
   }
+  add(check_activity(activity_));
   if (port_error_ && (serial_ != 0 || !config_.plugin)) {
     found.push_back(finding(Stage::manager, Severity::error, "local-port", *port_error_));
   }
@@ -58,7 +59,8 @@ State Core::judge() const {
   if (std::ranges::count(status_.findings, Severity::error, &Finding::severity) > 0) return State::degraded;
   if (serial_ == 0 || !status_.deployment) return State::waiting;
   if (config_.observe) return State::observing;
-  if (!confirmed()) return State::syncing;
+  if (!confirmed() || (mode_ == Mode::manage && manager_at_work())) return State::syncing;
+  if (mode_ == Mode::manage && activity_ == discover::Activity::silent) return State::waiting;
   return mode_ == Mode::manage ? State::in_sync : State::observing;
 }
 

@@ -82,7 +82,8 @@ Findings check_manager(const wire::Manager& manager, const Config& config) {
   if (!config.plugin) {
     return {{Stage::manager, Severity::note, "manager-unchecked",
              "without the plugin, the subnet manager's options cannot be checked",
-             "see that QoS is on, its congestion control is off, and its routing does not choose lanes"}};
+             "see that its congestion control is off and its routing does not choose lanes; modes.md has a "
+             "set-up"}};
   }
   Findings found;
   if (!manager.qos) {
@@ -112,6 +113,22 @@ Findings check_manager(const wire::Manager& manager, const Config& config) {
                      "the plugin cannot keep its copy of the tables: " + manager.cache_error});
   }
   return found;
+}
+
+Findings check_activity(discover::Activity activity) {
+  using discover::Activity;
+  if (activity == Activity::quiet) return {};
+  if (activity == Activity::silent) {
+    return {{Stage::manager, Severity::warning, "manager-silent",
+             "no master subnet manager answers, and the next one may write its own tables",
+             "see 'sminfo'; until then ibshared goes on as before"}};
+  }
+  const bool restarted = activity == Activity::restarted;
+  return {{Stage::manager, restarted ? Severity::warning : Severity::note,
+           restarted ? "manager-restarted" : "manager-sweeping",
+           fmt::format("the subnet manager {}, and may be writing its own tables",
+                       restarted ? "has restarted or changed" : "is sweeping"),
+           "ibshared repairs them, guaranteed tenants' ports first; modes.md says how to prevent it"}};
 }
 
 Findings check_deployment(const Deployment& deployment, const wire::Manager& manager, const Config& config) {

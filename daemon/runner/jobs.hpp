@@ -6,6 +6,7 @@
 
 #include "apply/writer.hpp"
 #include "base/log.hpp"
+#include "discover/manager.hpp"
 #include "plan/deployment.hpp"
 #include "wire/messages.hpp"
 
@@ -25,11 +26,15 @@ struct Probed {
   std::vector<Error> damage;           // of the stored originals
 };
 
+// Without the plugin, which would name the ports: why every one must be looked at.
+enum class Recheck : std::uint8_t { none, drift, manager };
+
 struct SyncJob {
   std::shared_ptr<const Deployment> deployment;
   std::shared_ptr<const Settings> settings;  // null: restore the originals
   std::vector<PortKey> rewritten;
   std::size_t read_back_mads = 0;
+  Recheck recheck = Recheck::none;
 };
 
 struct Synced {
@@ -57,10 +62,25 @@ struct WatchJob {
 struct Watched {
   bool manager_changed = false;
   std::vector<wire::Message> messages;
+  discover::Activity activity = discover::Activity::quiet;
 };
 
-using Job = std::variant<ProbeJob, SyncJob, PreviewJob, WatchJob>;
-using Done = std::variant<Probed, Synced, Previewed, Watched>;
+// A host may name itself long after its link is up, and its notice of that may be lost.
+struct NamesJob {
+  std::shared_ptr<const Deployment> deployment;
+};
+
+struct Named {
+  struct Change {
+    Guid node{};
+    std::string before;
+    std::string after;
+  };
+  std::vector<Change> changes;  // each makes a member of a host that was in no tenant
+};
+
+using Job = std::variant<ProbeJob, SyncJob, PreviewJob, WatchJob, NamesJob>;
+using Done = std::variant<Probed, Synced, Previewed, Watched, Named>;
 
 struct Outcome {
   Result<Done> result;  // an error means that the local port could not be used

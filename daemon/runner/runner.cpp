@@ -2,26 +2,11 @@
 
 #include <fmt/core.h>
 
+#include "discover/link_speeds.hpp"
+#include "runner/late_names.hpp"
 #include "runner/site_tables.hpp"
-#include "wire/readings.hpp"
 
 namespace ibshare::runner {
-namespace {
-
-wire::Manager describe_manager(const discover::Discovery& discovery, const Config& config) {
-  wire::Manager described{.version = "seen without the plugin"};
-  if (!discovery.manager || !discovery.manager->master) return described;
-  const discover::Manager& manager = *discovery.manager;
-  // No daemon can run beside a manager that is built into a switch.
-  const auto port = discovery.fabric.find_port(manager.lid);
-  const bool in_switch = port && discovery.fabric.node_of(*port).is_switch();
-  const bool ours = manager.local || in_switch || config.remote_manager || config.observe;
-  described.state = ours ? wire::ManagerState::master : wire::ManagerState::standby;
-  described.port_guid = manager.guid;
-  return described;
-}
-
-}  // namespace
 
 void Runner::set_cancelled(bool cancelled) {
   const std::lock_guard lock(mutex_);
@@ -60,7 +45,7 @@ Result<> Runner::open(Guid manager_port) {
   };
   writer_.emplace(*engine_, apply::WriterOptions{config_.observe, persist, progress, config_.shared_state,
                                                  config_.plugin});
-  if (!config_.plugin) collector_.emplace(*engine_);
+  if (!config_.plugin) lookout_.emplace(config_, uplink_, *engine_, site_files_);
   return {};
 }
 
@@ -72,7 +57,7 @@ Result<> Runner::prepare(Guid manager_port) {
     engine_->drain();
     IBSHARE_CHECK(uplink_.reopen());
     reopen_ = false;
-    next_discovery_ = {};
+    if (lookout_) lookout_->note_port_event();
     // Their silence may have been our own port's.
     engine_->forgive();
   }
@@ -87,6 +72,19 @@ void Runner::use_site(const std::shared_ptr<const Subnet>& site) {
   if (writer_site_ == site) return;
   writer_->set_fabric(site->fabric, site->survey);
   writer_site_ = site;
+  order_source_.reset();
+}
+
+// The links that carry a guarantee, and their switches' congestion settings.
+void Runner::protect_first(const std::shared_ptr<const Deployment>& deployment) {
+  if (std::exchange(order_source_, deployment).lock() == deployment) return;
+  const Fabric& fabric = deployment->subnet.fabric;
+  ByPort<bool> urgent(fabric.ports().size());
+  for (const PortId port : urgent.ids()) {
+    const auto& link = deployment->plan.links[port];
+    if (link && link->promised > 0) urgent[port] = urgent[fabric.node_of(port).port0] = true;
+  }
+  writer_->put_first([&](PortId port) -> bool { return urgent[port]; });
 }
 
 Result<Done> Runner::carry_out(const ProbeJob& job) {
@@ -115,30 +113,47 @@ Result<Done> Runner::carry_out(const ProbeJob& job) {
   Survey survey = prober_->probe(subnet.fabric);
   learn_site_tables(*engine_, subnet.fabric, survey, writer_->originals(), site_tables_);
   survey.site_tables = site_tables_;
-  if (survey == subnet.survey) return probed;
+  auto faster = config_.plugin ? discover::with_true_speeds(*engine_, subnet.fabric) : std::nullopt;
+  if (survey == subnet.survey && !faster) return probed;
   probed.site = std::make_shared<const Subnet>(
-      Subnet{subnet.fabric, subnet.routes, subnet.partitions, std::move(survey), subnet.site_sls});
+      Subnet{std::move(faster).value_or(subnet.fabric), subnet.routes, subnet.partitions, std::move(survey), subnet.site_sls});
   return probed;
 }
 
 Result<Done> Runner::carry_out(const SyncJob& job) {
   use_site(job.deployment->site);
   for (const PortKey key : job.rewritten) writer_->check(find_port(writer_site_->fabric, key));
+  if (job.recheck == Recheck::drift) writer_->invalidate_all();
+  if (job.recheck == Recheck::manager) {
+    for (const PortId port : writer_site_->fabric.ports().ids()) writer_->check(port);
+    for (const PortKey key : lookout_->take_contested())
+      writer_->check_whole(find_port(writer_site_->fabric, key));
+  }
+  protect_first(job.deployment);
   done_ = total_ = 0;
   if (!job.settings) {
     tables_source_.reset();
-    return Synced{writer_->restore(), nullptr, error_of(site_files_.keep_current(nullptr))};
+    return Synced{learn_from(writer_->restore()), nullptr, error_of(site_files_.keep_current(nullptr))};
   }
   apply::SyncReport report = writer_->sync(*job.settings);
-  if (job.read_back_mads > 0) report.add(writer_->audit(job.read_back_mads));
+  if (job.read_back_mads > 0) report.add(writer_->audit(job.read_back_mads, config_.plugin));
+  report = learn_from(std::move(report));
+  if (config_.plugin) keep_tables(job.deployment, report);
+  return Synced{std::move(report), tables_, error_of(site_files_.keep_current(job.deployment))};
+}
+
+apply::SyncReport Runner::learn_from(apply::SyncReport report) {
   for (const PortId port : report.one_map) prober_->note_one_map(key_of(writer_site_->fabric, port));
   for (const PortId port : report.cc_rejected) prober_->note_cc_rejected(key_of(writer_site_->fabric, port));
   for (const PortId port : report.limits_rejected)
     prober_->note_limits_rejected(key_of(writer_site_->fabric, port));
   for (const PortId port : report.limits_overwritten)
     prober_->note_limits_overwritten(key_of(writer_site_->fabric, port));
-  if (config_.plugin) keep_tables(job.deployment, report);
-  return Synced{std::move(report), tables_, error_of(site_files_.keep_current(job.deployment))};
+  for (const PortId port : report.other_lanes) prober_->note_other_lanes(key_of(writer_site_->fabric, port));
+  for (const PortId port : std::exchange(report.remapped, {})) {
+    if (lookout_) lookout_->note_remapped(key_of(writer_site_->fabric, port));
+  }
+  return report;
 }
 
 // The plan's tables, not the controller's: these are the ones to hold if the daemon dies.
@@ -164,36 +179,10 @@ Result<Done> Runner::carry_out(const PreviewJob& job) {
   return Previewed{writer_->preview(job.deployment->plan.settings)};
 }
 
-Result<Done> Runner::carry_out(const WatchJob& job) {
-  Watched watched;
-  if (const auto sls = site_files_.site_sls(); std::exchange(file_sls_, sls) != sls) next_discovery_ = {};
-  const auto change = detector_ ? detector_->poll() : discover::SubnetChange::none;
-  if (change != discover::SubnetChange::none || engine_->now() >= next_discovery_) {
-    watched.manager_changed = change == discover::SubnetChange::manager;
-    IBSHARE_CHECK(rediscover(watched));
-  } else if (job.site) {
-    if (collector_site_ != job.site) collector_->set_fabric(job.site->fabric, job.collect.managers);
-    collector_site_ = job.site;
-    watched.messages.emplace_back(wire::take_readings(job.collect, *collector_, *engine_));
-  }
-  return watched;
-}
+Result<Done> Runner::carry_out(const WatchJob& job) { return lookout_->watch(job); }
 
-Result<> Runner::rediscover(Watched& watched) {
-  next_discovery_ = {};
-  IBSHARE_TRY(found, uplink_.discover(*engine_));
-  detector_.reset();
-  discovery_ = std::move(found);
-  detector_.emplace(*engine_, *discovery_, uplink_.port().guid);
-
-  const wire::Manager manager = describe_manager(*discovery_, config_);
-  const bool settled = discovery_->unanswered == 0 && manager.state != wire::ManagerState::discovering;
-  next_discovery_ = engine_->now() + (settled ? config_.rediscover : std::chrono::seconds(2));
-  watched.messages.emplace_back(manager);
-  const auto site_sls = std::bitset(file_sls_).set(discovery_->manager ? raw(discovery_->manager->sl) : 0);
-  watched.messages.emplace_back(
-      wire::Snapshot{++serial_, discovery_->fabric, discovery_->routes, discovery_->partitions, site_sls});
-  return {};
+Result<Done> Runner::carry_out(const NamesJob& job) {
+  return read_late_names(*engine_, *job.deployment, config_.node_names, next_name_);
 }
 
 }  // namespace ibshare::runner

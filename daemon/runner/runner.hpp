@@ -3,13 +3,11 @@
 #include <atomic>
 #include <mutex>
 
-#include "collect/collector.hpp"
 #include "discover/probe.hpp"
 #include "intent/config.hpp"
 #include "intent/store.hpp"
 #include "runner/jobs.hpp"
-#include "runner/site_files.hpp"
-#include "runner/uplink.hpp"
+#include "runner/lookout.hpp"
 
 namespace ibshare::runner {
 
@@ -32,13 +30,15 @@ class Runner {
   Result<> open(Guid manager_port);
   Result<> prepare(Guid manager_port);
   void use_site(const std::shared_ptr<const Subnet>& site);
+  void protect_first(const std::shared_ptr<const Deployment>& deployment);
+  apply::SyncReport learn_from(apply::SyncReport report);
   void keep_tables(const std::shared_ptr<const Deployment>& deployment, const apply::SyncReport& report);
 
   Result<Done> carry_out(const ProbeJob& job);
   Result<Done> carry_out(const SyncJob& job);
   Result<Done> carry_out(const PreviewJob& job);
   Result<Done> carry_out(const WatchJob& job);
-  Result<> rediscover(Watched& watched);
+  Result<Done> carry_out(const NamesJob& job);
 
   const Config& config_;
   intent::Store store_;
@@ -57,17 +57,12 @@ class Runner {
   std::optional<discover::Prober> prober_;
   std::shared_ptr<const Subnet> writer_site_;
   std::optional<apply::Writer> writer_;
+  std::weak_ptr<const Deployment> order_source_;
+  std::size_t next_name_ = 0;
   std::weak_ptr<const Deployment> tables_source_;
   std::shared_ptr<const wire::Tables> tables_;
 
-  // Without the plugin.
-  std::shared_ptr<const Subnet> collector_site_;
-  std::optional<collect::Collector> collector_;
-  std::optional<discover::Discovery> discovery_;
-  std::optional<discover::ChangeDetector> detector_;
-  TimePoint next_discovery_{};
-  std::bitset<sl_count> file_sls_;  // as of that discovery
-  std::uint64_t serial_ = 0;
+  std::optional<Lookout> lookout_;  // without the plugin
 };
 
 }  // namespace ibshare::runner

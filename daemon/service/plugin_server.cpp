@@ -11,7 +11,7 @@
 namespace ibshare::service {
 namespace {
 
-constexpr std::size_t max_plugin_links = 8;
+constexpr std::size_t max_plugin_links = 64;
 // Enough for a Manager message, which must come first.
 constexpr std::size_t max_greeting_bytes = 1 << 20;
 
@@ -28,8 +28,10 @@ void PluginServer::serve(Socket socket, const wire::Peer& peer) {
                     "; if that is OpenSM's, set opensm_user");
   }
   if (links_.size() >= max_plugin_links) {
-    drop(*std::ranges::find_if(links_, [&](const Shared& link) { return link != plugin_; }),
-         "too many connections");
+    const auto worth = [&](const Shared& link) {
+      return std::pair(link == plugin_, link->manager.has_value());
+    };
+    drop(std::ranges::min(links_, {}, worth), "too many connections");
   }
   links_.push_back(std::make_shared<Link>(Link{std::move(socket), std::chrono::steady_clock::now()}));
   receive(links_.back(), wire::frame_header_bytes);
@@ -51,23 +53,38 @@ void PluginServer::receive(const Shared& link, std::size_t bytes) {
 // Passes on a whole frame, and returns how many bytes to hold next.
 Result<std::size_t> PluginServer::examine(const Shared& link) {
   auto size =
-      wire::frame_size(link->incoming, link == plugin_ ? wire::max_plugin_frame_bytes : max_greeting_bytes);
+      wire::frame_size(link->incoming, link->manager ? wire::max_plugin_frame_bytes : max_greeting_bytes);
   if (!plugin_ &&
       wire::frame_version(link->incoming).value_or(wire::protocol_version) != wire::protocol_version) {
     tell_(reconcile::PluginRefused{{{}, "the plugin uses " + size.error().what, size.error().remedy}});
   }
   if (!size || *size > link->incoming.size()) return size;
   IBSHARE_TRY(message, wire::decode(std::exchange(link->incoming, {})));
-  if (link != plugin_) {
-    if (!std::holds_alternative<wire::Manager>(message)) return fail({}, "it did not introduce itself", "");
-    if (plugin_) {
-      return fail({}, "another OpenSM is connected", "give each subnet its own IBSHARE_RUN_DIR and ibshared");
+  if (const auto* manager = std::get_if<wire::Manager>(&message)) {
+    const auto master = wire::ManagerState::master;
+    // It will connect again, and then describe its subnet again.
+    if (manager->state == master && plugin_ && link != plugin_ && plugin_->manager->state == master) {
+      return fail({}, "another master OpenSM is connected",
+                  "give each subnet its own IBSHARE_RUN_DIR and ibshared");
     }
-    plugin_ = link;
-    last_complaint_.clear();
+    link->manager = *manager;
   }
-  tell_(std::move(message));
+  if (!link->manager) return fail({}, "it did not introduce itself", "");
+  if (link == plugin_) tell_(std::move(message));
+  follow_the_best();
   return wire::frame_header_bytes;
+}
+
+void PluginServer::follow_the_best() {
+  const auto rank = [](const Shared& link) {
+    return link && link->manager ? 1 + raw(link->manager->state) : 0;
+  };
+  const Shared best = links_.empty() ? nullptr : std::ranges::max(links_, {}, rank);
+  if (rank(best) <= rank(plugin_)) return;
+  if (std::exchange(plugin_, nullptr)) tell_(reconcile::ManagerLost{});
+  plugin_ = best;
+  last_complaint_.clear();
+  tell_(wire::Message(*best->manager));
 }
 
 void PluginServer::send(const wire::Collect& collect) {
@@ -77,9 +94,12 @@ void PluginServer::send(const wire::Collect& collect) {
 }
 
 void PluginServer::send(const wire::Tables& tables) {
-  if (!plugin_) return;
-  plugin_->tables = wire::encode(tables);
-  flush(plugin_);
+  const std::string frame = wire::encode(tables);
+  for (const Shared& link : links_) {
+    if (!link->manager) continue;
+    link->tables = frame;
+    flush(link);
+  }
 }
 
 void PluginServer::flush(const Shared& link) {
@@ -110,9 +130,11 @@ void PluginServer::drop(Shared link, const std::string& why) {
   complain((link == plugin_ ? "lost the plugin: " : "dropped a connection to the plugin's socket: ") + why);
   if (link != plugin_) return;
   // It keeps its place until the core has heard, so that no successor is taken for it.
-  asio::post(acceptor_.get_executor(), [this] {
+  asio::post(acceptor_.get_executor(), [this, link] {
+    if (plugin_ != link) return;
     plugin_.reset();
     tell_(reconcile::ManagerLost{});
+    follow_the_best();
   });
 }
 

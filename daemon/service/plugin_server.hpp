@@ -7,8 +7,8 @@
 
 namespace ibshare::service {
 
-// The daemon's end of the plugin's socket. A connection becomes the plugin by its first Manager message, and
-// only while there is no other, so nothing that connects can unseat the real one.
+// The daemon's end of the plugin's socket. A host may run an OpenSM on each port. The core hears only the one
+// that is nearest to mastership, and nothing unseats a master. All get the tables, since any may take over.
 class PluginServer {
  public:
   // An OpenSM that is silent this long may have lost its mastership without our knowing.
@@ -32,12 +32,14 @@ class PluginServer {
     std::string outgoing;  // on its way
     std::string collect;
     std::string tables;
+    std::optional<wire::Manager> manager;  // its latest
   };
   using Shared = std::shared_ptr<Link>;
 
   void serve(Socket socket, const wire::Peer& peer);
   void receive(const Shared& link, std::size_t bytes);
   Result<std::size_t> examine(const Shared& link);
+  void follow_the_best();
   void flush(const Shared& link);
   void drop(Shared link, const std::string& why);
   void complain(const std::string& text);

@@ -76,13 +76,15 @@ int compare_command(const ScenarioFlags& flags, const std::vector<std::string>& 
   return written ? 0 : give_up(written.error());
 }
 
-int up_command(const ScenarioFlags& flags, const std::string& folder, bool bare, int duty_percent) {
+int up_command(const ScenarioFlags& flags, const std::string& folder, bool bare, bool plugin,
+               int duty_percent) {
   const Result<> outcome = flags.load().and_then([&](const Scenario& scenario) -> Result<> {
     if (!scenario.events.empty()) {
       return fail(scenario.events.front().where, "a live lab plays no events",
                   "remove them, and make the changes with ibshare and the lab's control fifo");
     }
-    return run_live(scenario, {.folder = folder, .bare = bare, .duty = duty_percent / 100.0});
+    return run_live(scenario,
+                    {.folder = folder, .bare = bare, .plugin = plugin, .duty = duty_percent / 100.0});
   });
   return outcome ? 0 : give_up(outcome.error());
 }

@@ -29,6 +29,7 @@ int run_command(const ScenarioFlags& flags, Control control, bool json);
 // With no names, every scheme that the scenario allows.
 int compare_command(const ScenarioFlags& flags, const std::vector<std::string>& only, const std::string& svg,
                     bool json);
-int up_command(const ScenarioFlags& flags, const std::string& folder, bool bare, int duty_percent);
+int up_command(const ScenarioFlags& flags, const std::string& folder, bool bare, bool plugin,
+               int duty_percent);
 
 }  // namespace ibshare::lab

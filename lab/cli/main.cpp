@@ -63,9 +63,11 @@ int main(int argc, char** argv) {
       add_command(app, "up", "Run a live fabric for real programs, until SIGTERM or Ctrl-C", flags);
   std::string folder;
   bool bare = false;
+  bool no_plugin = false;
   int duty = 80;
   up.add_option("--dir", folder, "For every file of the lab; source DIR/env to use it")->required();
   up.add_flag("--bare", bare, "Start neither OpenSM nor ibshared");
+  up.add_flag("--no-plugin", no_plugin, "Run OpenSM without the plugin, and ibshared with --no-plugin");
   up.add_option("--duty", duty, "The most of one core to spend on traffic, in percent")
       ->check(CLI::Range(1, 100))
       ->capture_default_str();
@@ -76,6 +78,6 @@ int main(int argc, char** argv) {
     return app.exit(error) == 0 ? 0 : exit_bad_input;
   }
   if (compare.parsed()) return compare_command(flags, only, svg, json);
-  if (up.parsed()) return up_command(flags, folder, bare, duty);
+  if (up.parsed()) return up_command(flags, folder, bare, !no_plugin, duty);
   return run_command(flags, control.value_or(Control::ibshare), json);
 }

@@ -63,7 +63,7 @@ LiveLab::LiveLab(const Scenario& scenario, LiveOptions options, Descriptor signa
       traffic_(scenario, engine_, options_.duty),
       agents_(engine_, scenario.firmware, scenario.faults, scenario.seed,
               [this](PortId port) { return traffic_.counters(port, Clock::now()); }),
-      programs_(scenario, options_.folder) {}
+      programs_(scenario, options_.folder, options_.plugin) {}
 
 Result<> LiveLab::bring_up() {
   IBSHARE_CHECK(programs_.prepare());

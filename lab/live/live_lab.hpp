@@ -11,6 +11,7 @@ namespace ibshare::lab {
 struct LiveOptions {
   std::filesystem::path folder;
   bool bare = false;  // neither OpenSM nor ibshared
+  bool plugin = true;
   double duty = 0.8;
 };
 

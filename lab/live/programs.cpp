@@ -58,9 +58,10 @@ std::string log_text(const fs::path& path) {
 
 std::string to_string(Program program) { return std::array{"ibsim", "opensm", "ibshared"}[raw(program)]; }
 
-Programs::Programs(const Scenario& scenario, fs::path folder)
+Programs::Programs(const Scenario& scenario, fs::path folder, bool plugin)
     : scenario_(scenario),
       folder_(std::move(folder)),
+      plugin_(plugin),
       socket_name_(fmt::format("ibshare-lab-{}-{:08x}", getpid(), std::random_device()())),
       manager_host_(choose_manager_host(scenario)) {}
 
@@ -111,7 +112,6 @@ Result<> Programs::write_daemon_config() const {
 std::string Programs::opensm_options() const {
   std::string text =
       "qos TRUE\n"
-      "event_plugin_name ibshare_osm\n"
       "log_file opensm/opensm.log\n"
       "accum_log_file FALSE\n"
       "force_log_flush TRUE\n"
@@ -122,6 +122,7 @@ std::string Programs::opensm_options() const {
       "per_module_logging_file opensm/per-module-logging.conf\n"
       "max_wire_smps 32\n"
       "max_wire_smps2 32\n";
+  if (plugin_) text += "event_plugin_name ibshare_osm\n";
   if (scenario_.firmware.m_key != 0) text += fmt::format("m_key {:#x}\n", scenario_.firmware.m_key);
   return text;
 }
@@ -155,10 +156,12 @@ Result<std::vector<std::string>> Programs::command_line(Program program) const {
     return fail({scenario_.file}, "there is no policy for ibshared", "add `policy`, or use --bare");
   IBSHARE_CHECK(find_program("ibshare", "build it with scripts/build"));
   IBSHARE_TRY(daemon, find_program("ibshared", "build it with scripts/build"));
-  return std::vector<std::string>{wrapper,       daemon,
-                                  "--policy",    folder_ / "policy.yaml",
-                                  "--state-dir", folder_ / "state",
-                                  "--config",    folder_ / "ibshared.yaml"};
+  std::vector<std::string> words{wrapper,       daemon,
+                                 "--policy",    folder_ / "policy.yaml",
+                                 "--state-dir", folder_ / "state",
+                                 "--config",    folder_ / "ibshared.yaml"};
+  if (!plugin_) words.emplace_back("--no-plugin");
+  return words;
 }
 
 Result<> Programs::start(Program program) {

@@ -17,7 +17,7 @@ struct DaemonStatus {
 // The real programs of a live lab. All their files are in one folder.
 class Programs {
  public:
-  Programs(const Scenario& scenario, std::filesystem::path folder);
+  Programs(const Scenario& scenario, std::filesystem::path folder, bool plugin);
   // Kills what still runs, and removes the files that say that a lab is up.
   ~Programs();
 
@@ -50,6 +50,7 @@ class Programs {
 
   const Scenario& scenario_;
   std::filesystem::path folder_;
+  bool plugin_;
   std::string socket_name_;
   NodeId manager_host_{};
   Descriptor console_;

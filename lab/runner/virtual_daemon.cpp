@@ -70,8 +70,16 @@ struct VirtualDaemon::Process final : runner::Uplink {
     const auto& ports = host.snapshot_->fabric.ports();
     return {.guid = std::ranges::find_if(ports, [](const Port& each) { return each.guid != Guid{}; })->guid};
   }
-  Result<discover::Discovery> discover(mad::Engine& /*engine*/) override {
-    return fail({}, "a daemon in virtual time cannot walk the subnet", "leave the plugin on");
+  // A walk needs libibnetdisc, so the subnet is given.
+  Result<discover::Discovery> discover(mad::Engine& engine) override {
+    const wire::Snapshot& subnet = *host.snapshot_;
+    engine.set_fabric(subnet.fabric);
+    discover::Discovery found{subnet.fabric, subnet.routes, subnet.partitions};
+    found.first_pkeys.resize(subnet.fabric.ports().size());
+    const PortId local = discover::find_port_by_guid(subnet.fabric, port().guid);
+    if (const auto answer = discover::ask_manager(engine, subnet.fabric, local))
+      found.manager = answer->manager;
+    return found;
   }
 
   VirtualDaemon& host;

@@ -141,14 +141,15 @@ TEST(Ibsim, DiscoveryMatchesTheTopologyAndNoticesAnUnpluggedCable) {
   ASSERT_TRUE(found.manager);
   EXPECT_TRUE(found.manager->master && found.manager->local);
 
-  discover::ChangeDetector detector(engine, found, umad->local_port().guid);
-  for (int i = 0; i < 3; ++i) EXPECT_EQ(detector.poll(), discover::SubnetChange::none);
+  discover::ChangeDetector detector(engine, found);
+  EXPECT_FALSE(detector.addresses_moved());
+  for (int i = 0; i < 3; ++i) EXPECT_FALSE(detector.poll());
   std::ofstream(folder / "console") << "Unlink \"H-" << to_string(fabric.node_of(hosts.back()).guid).substr(2)
                                     << "\"\n";
-  for (int i = 0; i < 600 && detector.poll() == discover::SubnetChange::none; ++i) {
+  for (int i = 0; i < 600 && !detector.poll(); ++i) {
     std::this_thread::sleep_for(std::chrono::milliseconds(100));
   }
-  EXPECT_EQ(detector.poll(), discover::SubnetChange::topology);
+  EXPECT_TRUE(detector.poll());
   EXPECT_EQ(discover::discover(*umad, engine).value().fabric.host_ports().size(), hosts.size() - 1);
 }
 

@@ -49,6 +49,7 @@ bool FakeDevices::send(const mad::Packet& packet) {
   if (class_of(mad.attribute) == mad::Class::subnet) {
     if (mad.set && key != node.m_key) return true;
     if (mad.set && mad.attribute == Attribute::rate_limits && node.limit_sets == Offer::ignores) return true;
+    if (mad.attribute == Attribute::sm_info && !manager.up) return true;
     status = answer_subnet(*at, mad, data);
   } else if (class_of(mad.attribute) == mad::Class::performance) {
     if (mad.attribute == Attribute::port_xmit_data_sl && node.by_sl == Offer::ignores) return true;
@@ -115,9 +116,21 @@ std::uint16_t FakeDevices::answer_subnet(PortId at, const SeenMad& mad, Span dat
     for (std::size_t part = 0; part < 3; ++part) store(data, 36 + 4 * part, 4, node_of(at).firmware[part]);
   }
   if (mad.attribute == Attribute::rate_limits) return answer_limits(at, mad, data);
+  if (mad.attribute == Attribute::node_info) store(data, 20, 8, raw(fabric[at].guid));
+  if (mad.attribute == Attribute::node_description)
+    std::ranges::copy(fabric.node_of(at).description, data.begin());
+  if (mad.attribute == Attribute::forwarding_table) return unsupported;
+  if (mad.attribute == Attribute::sm_info) {
+    store(data, 16, 4, ++manager.smps_sent);
+    data[20] = 3;
+  }
   if (mad.attribute != Attribute::port_info) return 0;
-  const PortId port = fabric.node_of(at).is_switch() ? fabric.port(fabric[at].node, mad.modifier) : at;
-  if (port == at) store(data, 20, 4, 0x40 | (node_of(at).manager ? 2 : 0));
+  store(data, 18, 2, raw(fabric.lid_of(fabric[NodeId{}].port0)));
+  data[31] = 2;
+  if (node_of(at).shy_of_speeds && mad.modifier >> 31 != 0) data[62] = 2 << 4;
+  const PortId port = fabric.node_of(at).is_switch() ? fabric.port(fabric[at].node, mad.modifier & 0xff) : at;
+  if (port == at)
+    store(data, 20, 4, 0x40 | (node_of(at).manager ? 2 : 0) | (node_of(at).shy_of_speeds ? 0x4000 : 0));
   data[32] = fabric[port].linked() ? 4 : 1;
   data[39] = data[40] = ports[port].entries;
   data[43] = ports[port].operational_vls << 4;

@@ -39,6 +39,7 @@ struct FakeNode {
   bool dead = false;
   Duration latency = std::chrono::microseconds(10);  // the agent takes one MAD at a time
   bool manager = false;
+  bool shy_of_speeds = false;  // shows EDR only when asked with SMSupportExtendedSpeeds
   bool optimised_sl2vl = false;
   bool maps_by_input = true;
   bool nvidia = false;
@@ -92,6 +93,11 @@ class FakeDevices : public mad::Transport {
   ByNode<FakeNode> nodes;
   ByPort<FakePort> ports;
   TimePoint time{std::chrono::seconds(1)};
+  // The subnet manager, on the first node.
+  struct {
+    bool up = true;
+    std::uint32_t smps_sent = 100'000;
+  } manager;
   std::vector<SeenMad> seen;
   std::size_t most_outstanding = 0;
   // False loses the request.
