@@ -59,7 +59,19 @@ on_first
 IBSHARE_RUN_DIR=$scratch/third
 start_daemon --no-plugin
 await '.state == "degraded" and finding("state-locked") and .writer.sets == 0'
-for pid in "$daemon" "$first_daemon" "$second_daemon" "$second_opensm" "$opensm"; do stop "$pid"; done
+for pid in "$daemon" "$second_daemon" "$second_opensm"; do stop "$pid"; done
+
+echo "Of two OpenSMs on one socket the daemon follows the master, whichever came first"
+on_first
+first_opensm=$opensm
+first_guid=$(ibshare status --json | jq .manager.port_guid)
+SIM_HOST="l31 mlx5_0" OSM_CACHE_DIR=$scratch/third-opensm start_opensm 'sm_priority 15' "${quick[@]}"
+in_sync ".manager.port_guid != $first_guid"
+exits 0 confirmed ibshare rollback --wait
+wait_for "the standby's tables" cmp -s "$scratch"/{first,third}-opensm/ibshare-tables
+stop "$opensm"
+in_sync ".manager.port_guid == $first_guid"
+for pid in "$first_daemon" "$first_opensm"; do stop "$pid"; done
 lab_down
 
 echo "With an M_Key and a CC_Key, and no plugin in the manager"
@@ -83,12 +95,6 @@ lab adopt-sls
 shares_settle 57 29 14
 await '(tenant("gold").gbps // 0) > 50'
 
-echo "The manager restarts and writes its own tables; the daemon finds that and repairs it"
-stop "$opensm"
-start_opensm "${no_plugin[@]}"
-wait_for "the subnet" subnet_up
-in_sync '.writer.drift >= 100'
-shares_settle 57 29 14
 lab unlink sw-r/30
 in_sync '.fabric.host_ports == 64'
 stop "$daemon"

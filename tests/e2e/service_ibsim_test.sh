@@ -91,6 +91,15 @@ start_opensm 'routing_engine dfsssp'
 wait_for "the subnet" subnet_up
 tables 2 39 | jq -e '.vlarb_high != []' >/dev/null || fail "the plugin overrode dfsssp's tables"
 stop "$opensm"
+
+echo "And from ports that come back with too few lanes for them"
+start_opensm 'max_op_vls 2'
+wait_for "the subnet" subnet_up
+stop "$opensm"
+start_opensm 'max_op_vls 2'
+wait_for "the subnet" subnet_up
+tables 2 39 | jq -e '.vlarb_high != []' >/dev/null || fail "the plugin let OpenSM fold its lanes together"
+stop "$opensm"
 crash "$ibsim"
 
 echo "Guarantees are admitted against the speeds that the plugin reports: FDR10 on the left, FDR on the right"

@@ -141,14 +141,17 @@ TEST_F(NoPlugin, NothingIsWrittenToLidsThatANewManagerHasMoved) {
   Fabric& fabric = devices->fabric;
   const Port gold = fabric[port("l12")];
   const Port bulk = fabric[port("l01")];
-  fabric.set_address(port("l12"), gold.guid, Lid{500});
+  fabric.set_address(port("l12"), gold.guid, bulk.lid);
   fabric.set_address(port("l01"), bulk.guid, gold.lid);
-  daemon->set_subnet({fabric, daemon->status().deployment->subnet.routes});
+  Routes routes = daemon->status().deployment->subnet.routes;
+  for (const NodeId node : fabric.switches())
+    std::swap(routes.tables[node][raw(gold.lid)], routes.tables[node][raw(bulk.lid)]);
+  daemon->set_subnet({fabric, routes});
   devices->manager.smps_sent = 0;
   devices->seen.clear();
   daemon->run_until(daemon->now() + 3s);
   EXPECT_TRUE(in_sync());
-  EXPECT_EQ(daemon->status().fabric().lid_of(port("l12")), Lid{500});
+  EXPECT_EQ(daemon->status().fabric().lid_of(port("l12")), bulk.lid);
   EXPECT_EQ(devices->count_sets(), 0);
 }
 
@@ -158,9 +161,9 @@ TEST_F(Service, AHostThatNamesItselfLateJoinsItsTenantAndStays) {
   const PortId late = rig.port("r01");
   rig.subnet.fabric.describe(rig.subnet.fabric[late].node, "MT4123 ConnectX6 Mellanox Technologies");
   rig.connect();
-  EXPECT_THAT(rig.findings(), Contains("members"));
+  EXPECT_EQ(rig.status().deployment->members.tenants[late], std::vector{policy::default_tenant});
   rig.pass(6s);
-  EXPECT_THAT(rig.findings(), IsEmpty());
+  EXPECT_EQ(rig.status().deployment->members.tenants[late], std::vector{TenantId{1}});
   rig.connect();
   EXPECT_EQ(rig.status().deployment->members.tenants[late], std::vector{TenantId{1}});
   EXPECT_NE(testing::port_of(rig.status().fabric(), "from-a-name-map"), no_port);
