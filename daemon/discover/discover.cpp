@@ -6,6 +6,7 @@
 #include <cstring>
 #include <memory>
 
+#include "discover/cached_walk.hpp"
 #include "discover/link_speeds.hpp"
 #include "fabric/port_key.hpp"
 #include "mad/subnet_attributes.hpp"
@@ -53,11 +54,6 @@ std::vector<ibnd_node_t*> sorted_nodes(const ibnd_fabric_t& walk) {
   nodes.erase(repeats.begin(), repeats.end());
   return nodes;
 }
-
-struct Walked {
-  Fabric fabric;
-  std::vector<std::pair<PortId, unsigned>> pkey_blocks;
-};
 
 Walked convert(const ibnd_fabric_t& walk) {
   Walked result;
@@ -149,9 +145,7 @@ void read_tables(mad::Engine& engine, Discovery& found,
   }
 }
 
-}  // namespace
-
-Result<Discovery> discover(mad::UmadTransport& transport, mad::Engine& engine) {
+Result<Walked> walk_by_routes(mad::UmadTransport& transport, mad::Engine& engine) {
   // libibnetdisc opens the port itself, and under libumad2sim its agents would displace ours.
   engine.drain();
   // A reply that comes after its deadline would find no agent, which crashes libumad2sim.
@@ -166,10 +160,18 @@ Result<Discovery> discover(mad::UmadTransport& transport, mad::Engine& engine) {
     return fail({}, "cannot walk the subnet from " + local.device,
                 "check that the port is up (ibstat), and the M_Key if the subnet has one");
   }
-  Walked walked = convert(*walk);
-  walk.reset();
-  Discovery found{std::move(walked.fabric)};
-  const PortId own = find_port_by_guid(found.fabric, local.guid);
+  return convert(*walk);
+}
+
+}  // namespace
+
+Result<Discovery> discover(mad::UmadTransport& transport, mad::Engine& engine) {
+  const std::filesystem::path& cache = engine.keys().manager_cache;
+  std::error_code ignored;
+  const bool cached = !cache.empty() && std::filesystem::exists(cache / "neighbors", ignored);
+  IBSHARE_TRY(walked, cached ? walk_by_cache(engine, cache) : walk_by_routes(transport, engine));
+  Discovery found{.fabric = std::move(walked.fabric), .unanswered = walked.unanswered};
+  const PortId own = find_port_by_guid(found.fabric, transport.local_port().guid);
   if (own == no_port || !is_unicast(found.fabric.lid_of(own)) ||
       !(found.fabric[own].linked() || found.fabric.node_of(own).is_switch())) {
     return fail({}, "the local port is not active", "start a subnet manager, or wait for its sweep");

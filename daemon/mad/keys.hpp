@@ -17,6 +17,7 @@ struct Keys {
   std::unordered_map<Guid, Key> m_key_by_port;  // by port GUID; a switch's is that of port 0
   Key cc_key{};
   std::unordered_map<Guid, Key> cc_key_by_port;
+  std::filesystem::path manager_cache;  // the directory of guid2mkey, if its keys differ from port to port
 
   [[nodiscard]] Key m_key_of(Guid port) const;
   [[nodiscard]] Key cc_key_of(Guid port) const;

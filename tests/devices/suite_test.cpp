@@ -7,6 +7,7 @@
 
 #include "apply/writer.hpp"
 #include "collect/collector.hpp"
+#include "discover/cached_walk.hpp"
 #include "discover/discover.hpp"
 #include "discover/probe.hpp"
 #include "formats/topology_file.hpp"
@@ -140,6 +141,9 @@ TEST(Ibsim, DiscoveryMatchesTheTopologyAndNoticesAnUnpluggedCable) {
   EXPECT_EQ(found.unanswered, 0);
   ASSERT_TRUE(found.manager);
   EXPECT_TRUE(found.manager->master && found.manager->local);
+
+  EXPECT_EQ(discover::walk_by_cache(engine, folder).value().fabric, fabric) << "by OpenSM's own files";
+  engine.set_fabric(fabric);
 
   discover::ChangeDetector detector(engine, found);
   EXPECT_FALSE(detector.addresses_moved());

@@ -47,7 +47,7 @@ bool FakeDevices::send(const mad::Packet& packet) {
   const std::uint64_t key = load(packet.bytes, 24, 8);
   std::uint16_t status = 0;
   if (class_of(mad.attribute) == mad::Class::subnet) {
-    if (mad.set && key != node.m_key) return true;
+    if ((mad.set || node.gets_need_key) && key != node.m_key) return true;
     if (mad.set && mad.attribute == Attribute::rate_limits && node.limit_sets == Offer::ignores) return true;
     if (mad.attribute == Attribute::sm_info && !manager.up) return true;
     status = answer_subnet(*at, mad, data);
@@ -116,7 +116,12 @@ std::uint16_t FakeDevices::answer_subnet(PortId at, const SeenMad& mad, Span dat
     for (std::size_t part = 0; part < 3; ++part) store(data, 36 + 4 * part, 4, node_of(at).firmware[part]);
   }
   if (mad.attribute == Attribute::rate_limits) return answer_limits(at, mad, data);
-  if (mad.attribute == Attribute::node_info) store(data, 20, 8, raw(fabric[at].guid));
+  if (mad.attribute == Attribute::node_info) {
+    data[2] = fabric.node_of(at).is_switch() ? 2 : 1;
+    data[3] = fabric.node_of(at).port_count;
+    store(data, 12, 8, raw(fabric.node_of(at).guid));
+    store(data, 20, 8, raw(fabric[at].guid));
+  }
   if (mad.attribute == Attribute::node_description)
     std::ranges::copy(fabric.node_of(at).description, data.begin());
   if (mad.attribute == Attribute::forwarding_table) return unsupported;

@@ -56,6 +56,7 @@ struct FakeNode {
   Offer limit_sets = Offer::yes;
   bool keeps_limit_sets = true;  // else it only echoes them
   std::uint64_t m_key = 0;
+  bool gets_need_key = false;  // protection level 2
   std::uint64_t cc_key = 0;
 
   mad::Bytes cc_setting = mad::Bytes(132);

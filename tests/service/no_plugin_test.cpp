@@ -138,6 +138,12 @@ TEST_F(NoPlugin, AWriterThatShowsNoActivityIsFoundByReadBack) {
 }
 
 TEST_F(NoPlugin, NothingIsWrittenToLidsThatANewManagerHasMoved) {
+  bool polling = false;
+  daemon->on_effect = [&](const reconcile::Effect& effect) {
+    const auto* job = std::get_if<runner::Job>(&effect);
+    polling |= job != nullptr && std::holds_alternative<runner::WatchJob>(*job);
+  };
+  daemon->run_until([&] { return polling; }, 1s);
   Fabric& fabric = devices->fabric;
   const Port gold = fabric[port("l12")];
   const Port bulk = fabric[port("l01")];
