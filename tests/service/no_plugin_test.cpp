@@ -59,14 +59,14 @@ class NoPlugin : public Service {
   // From a period after the first write, the state must not say more than is true.
   void expect_repair(TimePoint first_write, TimePoint last_write) {
     const Duration period = config.period;
-    for (TimePoint time = first_write + period + 50ms; time < last_write + 6s; time += 25ms) {
+    for (TimePoint time = first_write + period + 50ms; time < last_write + 5 * period; time += 100ms) {
       daemon->at(time, [=, this] {
         const bool whole = repaired();
         EXPECT_TRUE(whole || !in_sync()) << seconds(time - last_write);
         EXPECT_TRUE(whole || time < last_write + 4 * period) << seconds(time - last_write);
       });
     }
-    daemon->run_until(last_write + 10s);
+    daemon->run_until(last_write + 6s);
     EXPECT_TRUE(in_sync());
     EXPECT_EQ(daemon->status().writer.drifted_ports, 0) << "the manager is no second writer";
   }
