@@ -95,7 +95,8 @@ Result<Walked> walk_by_cache(mad::Engine& engine, const std::filesystem::path& c
   // So that the engine knows whose key goes to which LID.
   Fabric addresses;
   for (auto& [guid, device] : listed) {
-    addresses.set_address(addresses.port(addresses.add_node(guid, NodeType::adapter, 1, ""), 1), guid, device.lid);
+    addresses.set_address(addresses.port(addresses.add_node(guid, NodeType::adapter, 1, ""), 1), guid,
+                          device.lid);
     visit_listed(engine, guid, device);
   }
   engine.set_fabric(addresses);
@@ -108,7 +109,8 @@ Result<Walked> walk_by_cache(mad::Engine& engine, const std::filesystem::path& c
   };
   for (const auto& [guid, device] : listed) {
     const mad::Bytes& own = device.port_info.at(device.own_port());
-    walked.fabric.set_address(port_of(device, device.own_port()), guid, device.lid, mad::field(own, IB_PORT_LMC_F));
+    walked.fabric.set_address(port_of(device, device.own_port()), guid, device.lid,
+                              mad::field(own, IB_PORT_LMC_F));
     for (const auto& [number, far] : device.peers) {
       const mad::Bytes& info = device.port_info.at(number);
       if (!mad::decode_port_info(info).active) continue;
@@ -122,7 +124,8 @@ Result<Walked> walk_by_cache(mad::Engine& engine, const std::filesystem::path& c
       const PortId port = port_of(device, number);
       walked.fabric.connect(port, port_of(peer->second, far.second),
                             mad::decode_link_type(info, mad::decode_port_info(own).extended_speeds));
-      const unsigned blocks = (device.get(IB_NODE_PARTITION_CAP_F) + mad::pkeys_per_block - 1) / mad::pkeys_per_block;
+      const unsigned blocks =
+          (device.get(IB_NODE_PARTITION_CAP_F) + mad::pkeys_per_block - 1) / mad::pkeys_per_block;
       if (!device.is_switch()) walked.pkey_blocks.emplace_back(port, blocks);
     }
   }

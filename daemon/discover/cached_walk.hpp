@@ -15,8 +15,8 @@ struct Walked {
 };
 
 // At protection level 2 a device tells its GUID only to those who bring its key, so a walk must know whom it
-// will meet. This one visits what the files `neighbors` and `guid2lid` of the subnet manager's cache list, and
-// keeps what the devices confirm.
+// will meet. This one visits what the files `neighbors` and `guid2lid` of the subnet manager's cache list,
+// and keeps what the devices confirm.
 Result<Walked> walk_by_cache(mad::Engine& engine, const std::filesystem::path& cache);
 
 }  // namespace ibshare::discover

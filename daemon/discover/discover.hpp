@@ -20,8 +20,9 @@ struct Discovery {
   std::size_t unanswered = 0;                      // tables that could not be read; discover again later
 };
 
-// Walks the subnet with libibnetdisc, or by the manager's cache where M_Keys differ, then reads forwarding and P_Key tables through the engine, which must
-// run on this transport with Class::subnet. The transport is closed during the walk. Gets only.
+// Walks the subnet with libibnetdisc, or by the manager's cache where M_Keys differ, then reads forwarding
+// and P_Key tables through the engine, which must run on this transport with Class::subnet. The transport is
+// closed during the walk. Gets only.
 Result<Discovery> discover(mad::UmadTransport& transport, mad::Engine& engine);
 
 // Tells cheaply whether a discovery is out of date.

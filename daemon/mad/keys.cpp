@@ -91,7 +91,8 @@ Result<Keys> read_keys(const KeyFiles& files) {
   if (!cc_key) return fail(cc_key.error());
   IBSHARE_TRY(m_keys, read_port_keys(files.guid2mkey));
   IBSHARE_TRY(cc_keys, read_port_keys(files.guid2cckey));
-  const bool differ = std::ranges::any_of(m_keys, [&](const auto& each) { return each.second != m_keys.begin()->second; });
+  const bool differ =
+      std::ranges::any_of(m_keys, [&](const auto& each) { return each.second != m_keys.begin()->second; });
   return Keys{*m_key, std::move(m_keys), *cc_key, std::move(cc_keys),
               differ ? std::filesystem::absolute(files.guid2mkey).parent_path() : ""};
 }

@@ -136,7 +136,8 @@ void plan_cc(Deployment& next, const Deployment* base, const Settings& before) {
   ByPort<bool> stale(fabric.ports().size(), false);
   for (const TenantId id : plan.tenants.ids()) {
     TenantPlan& tenant = plan.tenants[id];
-    const std::tuple wanted(resting_timer(next, id), cap_of(next.policy, id), even_cap_of(next.policy, next.members, id));
+    const std::tuple wanted(resting_timer(next, id), cap_of(next.policy, id),
+                            even_cap_of(next.policy, next.members, id));
     if (std::tie(tenant.resting_timer, tenant.cap, tenant.resting_cap) == wanted) continue;
     std::tie(tenant.resting_timer, tenant.cap, tenant.resting_cap) = wanted;
     for (const PortId port : next.members.ports[id]) stale[port] = true;

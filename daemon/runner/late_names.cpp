@@ -26,7 +26,8 @@ Named read_late_names(mad::Engine& engine, const Deployment& deployment, const f
   // The others keep the names that they have, which may be from OpenSM's node name map.
   Fabric renamed = fabric;
   for (const auto& [host, text] : differing) renamed.describe(fabric[host].node, text);
-  const auto members = policy::match_members(deployment.policy, renamed, deployment.subnet.partitions, names);
+  const auto members =
+      policy::match_members(deployment.policy, renamed, deployment.subnet.partitions, {names});
   Named named;
   for (const auto& [host, text] : differing) {
     if (!std::ranges::binary_search(members.ports[policy::default_tenant], host))

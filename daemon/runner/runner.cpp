@@ -115,8 +115,9 @@ Result<Done> Runner::carry_out(const ProbeJob& job) {
   survey.site_tables = site_tables_;
   auto faster = config_.plugin ? discover::with_true_speeds(*engine_, subnet.fabric) : std::nullopt;
   if (survey == subnet.survey && !faster) return probed;
-  probed.site = std::make_shared<const Subnet>(
-      Subnet{std::move(faster).value_or(subnet.fabric), subnet.routes, subnet.partitions, std::move(survey), subnet.site_sls});
+  probed.site =
+      std::make_shared<const Subnet>(Subnet{std::move(faster).value_or(subnet.fabric), subnet.routes,
+                                            subnet.partitions, std::move(survey), subnet.site_sls});
   return probed;
 }
 

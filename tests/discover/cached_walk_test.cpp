@@ -25,7 +25,8 @@ struct CachedWalk : ::testing::Test {
     std::ofstream lids(cache / "guid2lid");
     std::ofstream neighbors(cache / "neighbors");
     const auto name = [&](PortId port) {
-      return fmt::format("{}:{}", to_string(fabric[*fabric.find_port(fabric.lid_of(port))].guid), fabric[port].number);
+      return fmt::format("{}:{}", to_string(fabric[*fabric.find_port(fabric.lid_of(port))].guid),
+                         fabric[port].number);
     };
     for (const PortId id : fabric.ports().ids()) {
       const Port& port = fabric[id];
