@@ -4,6 +4,7 @@
 #include <unicode/unistr.h>
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <numeric>
 
@@ -12,7 +13,7 @@
 namespace ibshare::formats {
 namespace {
 
-constexpr std::string_view no_break_space = "\xc2\xa0";
+constexpr std::array<std::string_view, 4> wide_spaces{"\u00a0", "\u2007", "\u2009", "\u202f"};
 
 bool is_blank(char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
 char lower_letter(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c; }
@@ -69,12 +70,22 @@ Result<std::string> read_text_file(const std::filesystem::path& path, std::size_
   return bytes ? to_text(std::move(*bytes), path.string()) : bytes;
 }
 
+std::size_t leading_space(std::string_view text) {
+  if (text.empty() || (text.front() & 0x80) == 0) return 0;
+  const auto* space = std::ranges::find_if(wide_spaces, [&](auto each) { return text.starts_with(each); });
+  return space == wide_spaces.end() ? 0 : space->size();
+}
+
 std::string_view trim(std::string_view text) {
-  while (!text.empty() && (is_blank(text.front()) || text.starts_with(no_break_space))) {
-    text.remove_prefix(is_blank(text.front()) ? 1 : 2);
-  }
-  while (!text.empty() && (is_blank(text.back()) || text.ends_with(no_break_space))) {
-    text.remove_suffix(is_blank(text.back()) ? 1 : 2);
+  while (!text.empty() && (is_blank(text.front()) || leading_space(text) > 0))
+    text.remove_prefix(std::max<std::size_t>(leading_space(text), 1));
+  while (!text.empty()) {
+    const auto wide = [&](std::size_t bytes) {
+      return text.size() >= bytes && leading_space(text.substr(text.size() - bytes)) == bytes;
+    };
+    const std::size_t blank = is_blank(text.back()) ? 1 : wide(2) ? 2 : wide(3) ? 3 : 0;
+    if (blank == 0) break;
+    text.remove_suffix(blank);
   }
   return text;
 }
@@ -111,6 +122,13 @@ std::optional<std::string_view> closest(std::string_view word, std::span<const s
     }
   }
   return best;
+}
+
+std::string_view nearest(std::string_view word, std::span<const std::string_view> candidates) {
+  std::pair best(SIZE_MAX, candidates.front());
+  for (const std::string_view candidate : candidates)
+    best = std::min(best, {edit_distance(word.substr(0, 64), candidate.substr(0, 64)), candidate});
+  return best.second;
 }
 
 std::optional<std::string_view> Lines::next() {

@@ -26,7 +26,9 @@ auto parse_file(Parser parse, const std::filesystem::path& path, std::size_t max
   });
 }
 
-// Without blanks at either end. The no-break space, which comes with text from web pages, is a blank.
+// The bytes of a no-break or thin space at the start, as text from web pages has them, or 0.
+std::size_t leading_space(std::string_view text);
+// Without blanks at either end, those included.
 std::string_view trim(std::string_view text);
 std::string lower(std::string_view text);
 // The trimmed pieces between any of the separators, without the empty ones.
@@ -35,6 +37,8 @@ std::vector<std::string_view> split(std::string_view text, std::string_view sepa
 std::string quote(std::string_view text);
 // The candidate that a typing slip could have turned into `word`.
 std::optional<std::string_view> closest(std::string_view word, std::span<const std::string_view> candidates);
+// The least different, however far. There must be one.
+std::string_view nearest(std::string_view word, std::span<const std::string_view> candidates);
 
 // Gives a place to an error that has none.
 template <class T>

@@ -7,8 +7,10 @@
 #include <algorithm>
 #include <sstream>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "fabric/topology.hpp"
+#include "formats/yaml_slips.hpp"
 
 namespace ibshare::formats {
 
@@ -31,52 +33,50 @@ std::string canonical_key(std::string_view key) {
   return out;
 }
 
-Error too_deep(Location where) {
-  return {std::move(where), fmt::format("nested deeper than the limit of {} levels", max_yaml_depth),
-          "flatten it"};
-}
-
 std::string suggestion(std::string_view word, std::initializer_list<std::string_view> known) {
   const auto near = closest(word, std::span(known.begin(), known.size()));
   return near ? fmt::format("did you mean '{}'?", *near)
               : fmt::format("use one of: {}", fmt::join(known, ", "));
 }
 
-// yaml-cpp reads a whole run of open brackets into memory before it reports the first.
-Result<> check_brackets(std::string_view text, const std::string& file) {
-  std::size_t open = 0;
-  for (Lines lines(text, file); const auto line = lines.next();) {
-    for (const char c : *line) {
-      if ((c == ']' || c == '}') && open > 0) --open;
-      if ((c == '[' || c == '{') && ++open > 16 * max_yaml_depth) return fail(too_deep(lines.where()));
-    }
-  }
-  return {};
-}
-
-// Text copied from a web page has them, and YAML does not take them for blanks.
-void blank_no_break_spaces(std::string& text) {
+// Text from a web page or a word processor has no-break and thin spaces, which YAML does not take for blanks.
+void plain_spaces(std::string& text) {
   std::size_t kept = 0;
   for (std::size_t i = 0; i < text.size(); ++i) {
-    const bool no_break = text.compare(i, 2, "\xc2\xa0") == 0;
-    text[kept++] = no_break ? ' ' : text[i];
-    if (no_break) ++i;
+    const std::size_t length = leading_space(std::string_view(text).substr(i));
+    text[kept++] = length > 0 ? ' ' : text[i];
+    if (length > 0) i += length - 1;
   }
   text.resize(kept);
 }
 
-// yaml-cpp's messages describe its own state, so look at the line for the likely slip.
-std::string syntax_remedy(std::string_view text, int line_number) {
-  std::size_t start = 0;
-  for (int i = 1; i < line_number && start < text.size(); ++i)
-    start = std::min(text.find('\n', start), text.size() - 1) + 1;
-  const std::string_view line = text.substr(start, text.find('\n', start) - start);
-  if (line.substr(0, line.find_first_not_of(" \t")).find('\t') != std::string_view::npos)
-    return "indent with spaces, not tabs";
-  if (line.find_first_of("[*") != std::string_view::npos) {
-    return "close every bracket and quote, and put names that hold [ or * in quotes, like [\"gpu[01-16]\"]";
+// A key that is not known may be the trace of another slip.
+Error unknown_key(const YamlNode& entry, const YamlNode* before,
+                  std::initializer_list<std::string_view> known) {
+  const std::string& key = entry.key();
+  const bool bare = entry.kind() == YamlNode::Kind::null;
+  if (bare && key.find_first_of(":=") != std::string::npos &&
+      closest(trim(key.substr(0, key.find_first_of(":="))), std::span(known.begin(), known.size()))) {
+    return {entry.where(), "unknown key " + quote(key), "write a colon and a space after the key"};
   }
-  return "check the indentation, colons, brackets and quotes in " + quote(line) + " and the line before";
+  // Between braces, a comma ends a value.
+  if (bare && before != nullptr && before->is_scalar() && before->where().line == entry.where().line) {
+    const std::string typed = *before->text() + "," + key;
+    const bool number = typed.find_first_not_of("0123456789") == typed.size() - key.size() - 1 &&
+                        key.find_first_of("0123456789") == 0;
+    return before
+        ->error(quote(typed) + " has a comma, which " +
+                    (number ? "may mark decimals or thousands" : "ends the value"),
+                number ? "write a point for decimals, and nothing between thousands" : "put it in quotes")
+        .value();
+  }
+  const std::size_t dot = key.find('.');
+  if (dot != std::string::npos && std::ranges::count(known, canonical_key(key.substr(0, dot))) > 0) {
+    return {
+        entry.where(), "unknown key " + quote(key),
+        "nest it, like " + quote(fmt::format("{}: {{{}: ...}}", key.substr(0, dot), key.substr(dot + 1)))};
+  }
+  return {entry.where(), "unknown key " + quote(key), suggestion(key, known)};
 }
 
 }  // namespace
@@ -141,11 +141,17 @@ class YamlBuilder : public YAML::EventHandler {
     Open done = std::move(open_.back());
     open_.pop_back();
     // "<<" supplies the keys that the map does not set itself.
+    std::unordered_set<std::string> settings;
+    if (!done.merged.empty()) {
+      for (const YamlNode& own : done.value.children) settings.insert(canonical_key(own.key_));
+    }
     for (const YamlNode& source : done.merged) {
       if (!source.is_map())
         throw source.error("only maps can be merged", "name an anchor that is on a map").value();
       for (const YamlNode& entry : source.value_->children) {
-        if (done.key_lines.emplace(lower(entry.key_), entry.line_).second)
+        // Maps may be under names, in which '-' and '_' differ.
+        const bool respelt = !settings.insert(canonical_key(entry.key_)).second && !entry.is_map();
+        if (!respelt && done.key_lines.emplace(lower(entry.key_), entry.line_).second)
           done.value.children.push_back(entry);
       }
     }
@@ -159,9 +165,9 @@ class YamlBuilder : public YAML::EventHandler {
     node.value_ = value;
     node.line_ = line;
     if (open_.empty()) {
-      if (root && value->kind != Kind::null)
-        throw Error{node.where(), "a second YAML document starts here", "join the two"};
-      if (!root) root = node;
+      if (value->kind == Kind::null) return;
+      if (root) throw Error{node.where(), "a second YAML document starts here", "join the two"};
+      root = node;
       return;
     }
     Open& parent = open_.back();
@@ -248,7 +254,7 @@ Result<> YamlNode::allow_keys(std::initializer_list<std::string_view> known) con
   for (const YamlNode& entry : all) {
     const auto* found = std::ranges::find(known, canonical_key(entry.key_), canonical_key);
     if (found == known.end())
-      return fail(entry.where(), "unknown key " + quote(entry.key_), suggestion(entry.key_, known));
+      return fail(unknown_key(entry, &entry == all.data() ? nullptr : &entry - 1, known));
     if (seen[found - known.begin()])
       return fail(entry.where(), "duplicate key " + quote(*found), "remove one of them");
     seen[found - known.begin()] = true;
@@ -270,14 +276,14 @@ Result<YamlNode> YamlNode::require(std::string_view key) const {
   return error(fmt::format("the key '{}' is missing", key), "add it");
 }
 
-Result<YamlNode> parse_yaml(std::string_view text, const std::string& file) {
+Result<std::optional<YamlNode>> parse_optional_yaml(std::string_view text, const std::string& file) {
   if (text.size() > max_yaml_bytes) {
     return fail({file}, fmt::format("the text is larger than the limit of {} MiB", max_yaml_bytes / mebibyte),
                 "use host lists");
   }
   IBSHARE_TRY(clean, to_text(std::string(text), file));
-  blank_no_break_spaces(clean);
-  IBSHARE_CHECK(check_brackets(clean, file));
+  plain_spaces(clean);
+  IBSHARE_CHECK(screen_yaml(clean, file));
   YamlBuilder builder(file);
   try {
     std::istringstream stream(clean);
@@ -289,14 +295,15 @@ Result<YamlNode> parse_yaml(std::string_view text, const std::string& file) {
   } catch (const Error& error) {
     return fail(error);
   } catch (const YAML::Exception& exception) {
-    const int line = exception.mark.line + 1;
-    return fail({file, line}, "not valid YAML: " + printable(exception.msg.substr(0, 100)),
-                syntax_remedy(clean, line));
+    return fail(explain_yaml_error(clean, {file, exception.mark.line + 1}, exception.msg));
   }
-  if (!builder.root || builder.root->kind() == YamlNode::Kind::null) {
-    return fail({file}, "the file is empty", "check that it is the right file");
-  }
-  return *builder.root;
+  return builder.root;
+}
+
+Result<YamlNode> parse_yaml(std::string_view text, const std::string& file) {
+  IBSHARE_TRY(root, parse_optional_yaml(text, file));
+  if (!root) return fail({file}, "the file is empty", "check that it is the right file");
+  return *root;
 }
 
 Result<YamlNode> read_yaml(const std::filesystem::path& path) {

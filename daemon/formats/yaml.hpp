@@ -70,5 +70,7 @@ class YamlNode {
 // `file` is for messages.
 Result<YamlNode> parse_yaml(std::string_view text, const std::string& file);
 Result<YamlNode> read_yaml(const std::filesystem::path& path);
+// Empty for text that has only comments, which the two above refuse.
+Result<std::optional<YamlNode>> parse_optional_yaml(std::string_view text, const std::string& file);
 
 }  // namespace ibshare::formats

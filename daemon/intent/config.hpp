@@ -46,8 +46,9 @@ struct Config {
   std::filesystem::path partitions_file;
   Duration rediscover = std::chrono::minutes(10);
 
-  std::string query_group = "ibshare";  // "*" is everyone
-  std::string opensm_user;              // empty: root, or the daemon's own user
+  std::string query_group = "ibshare";     // "*" is everyone
+  std::optional<Error> query_group_error;  // found at start
+  std::string opensm_user;                 // empty: root, or the daemon's own user
   Level log_level = Level::info;
   MetricsConfig metrics;
 };

@@ -85,6 +85,7 @@ Receipt Registry::conclude() {
   for (const Error& damage : damage_) add("state-damaged", false, damage);
   add("policy-refused", intent_.generation.number == 0, file_error_);
   add("virtual-ports", false, virtual_ports_error_);
+  add("query-group", false, config_.query_group_error);
   add("no-plan", true, plan_error_);
   add("state-not-saved", true, store_error_);
   add("state-locked", true, lock_error_);

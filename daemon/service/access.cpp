@@ -42,6 +42,16 @@ bool AccessRules::may_feed(const wire::Peer& peer) const {
   return opensm_user ? peer.uid == *opensm_user : peer.uid == 0 || peer.uid == own_user;
 }
 
+std::optional<Error> query_group_error(const Config& config) {
+  const auto rules = AccessRules::of(config);
+  if (!rules || rules->anyone_queries || rules->query_group || config.query_group == Config().query_group)
+    return std::nullopt;
+  return Error{{},
+               "query_group: there is no group " + formats::quote(config.query_group) +
+                   ", so only root and ibshared's own user may query",
+               "create it or name another, and restart ibshared"};
+}
+
 std::string user_name(uid_t uid) {
   passwd entry{};
   passwd* user = nullptr;

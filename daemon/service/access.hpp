@@ -25,4 +25,7 @@ struct AccessRules {
 // The number, if there is no name.
 std::string user_name(uid_t uid);
 
+// If the configuration names a group that does not exist. The default one comes only with the package.
+std::optional<Error> query_group_error(const Config& config);
+
 }  // namespace ibshare::service

@@ -3,6 +3,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include "service/access.hpp"
 #include "service/daemon.hpp"
 #include "service/log.hpp"
 
@@ -40,9 +41,11 @@ void declare_flags(CLI::App& app, Flags& flags) {
 Result<> run_with(const Flags& flags) {
   Config config{.policy_file = flags.policy, .state_dir = flags.state_dir};
   if (!flags.config.empty()) {
-    IBSHARE_TRY(root, formats::read_yaml(flags.config));
-    IBSHARE_CHECK(read_config(root, config));
+    IBSHARE_TRY(root,
+                formats::parse_file(formats::parse_optional_yaml, flags.config, formats::max_yaml_bytes));
+    if (root) IBSHARE_CHECK(read_config(*root, config));
   }
+  config.query_group_error = query_group_error(config);
   if (!flags.cc.empty()) config.cc = flags.cc == "auto";
   if (flags.no_plugin) config.plugin = false;
   if (flags.observe) config.observe = true;
