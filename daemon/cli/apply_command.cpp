@@ -93,7 +93,7 @@ Result<Json> generation_field(const Arguments& arguments) {
 void print_history(const Json& history) {
   Table table({"", ">GENERATION", "CREATED", "BY", "CAUSE", ">TENANTS", "FILE"});
   for (const Json& generation : history.at("generations")) {
-    if (generation.contains("policy")) return fmt::print("{}", generation.at("policy").get<std::string>());
+    if (generation.contains("policy")) return print_document(generation.at("policy").get<std::string>());
     const Json& sls = generation.at("sls");
     table.add({generation.at("generation") == history.at("current") ? "*" : "", generation.at("generation"),
                local_time(generation.at("created")), generation.at("user"), generation.at("cause"),

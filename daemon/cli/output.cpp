@@ -116,6 +116,14 @@ Json vlarb_json(const VlArbTable& table) {
   return entries;
 }
 
+void print_document(std::string_view text) {
+  while (!text.empty()) {
+    const std::size_t end = std::min(text.find_first_of("\n\t"), text.size());
+    fmt::print("{}{}", printable(text.substr(0, end)), text.substr(end, 1));
+    text.remove_prefix(std::min(end + 1, text.size()));
+  }
+}
+
 void print_json(const Json& value) {
   const int indent = isatty(STDOUT_FILENO) != 0 ? 2 : -1;
   fmt::print("{}\n", value.dump(indent, ' ', true, Json::error_handler_t::replace));

@@ -62,6 +62,8 @@ std::string guarantee_text(double share, double gbps, double per_port);
 // [[lane, weight], ...]
 Json vlarb_json(const VlArbTable& table);
 
+// Stored text, safe to print, with its lines and tabs.
+void print_document(std::string_view text);
 // One line on a pipe, indented on a terminal. Bytes that are not UTF-8 become U+FFFD.
 void print_json(const Json& value);
 // The one or the other, as --json says.

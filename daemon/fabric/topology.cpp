@@ -1,5 +1,7 @@
 #include "fabric/topology.hpp"
 
+#include <unicode/utf8.h>
+
 #include <algorithm>
 #include <cassert>
 
@@ -120,12 +122,12 @@ std::string Fabric::name(PortId id) const {
 
 std::string printable(std::string_view text) {
   std::string out;
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    const auto byte = static_cast<unsigned char>(text[i]);
-    // Terminals also obey the C1 controls, which UTF-8 writes as C2 80 to C2 9F.
-    const bool c1 = byte == 0xc2 && i + 1 < text.size() && (text[i + 1] & 0xe0) == 0x80;
-    if (c1) ++i;
-    out += c1 || byte < 0x20 || byte == 0x7f ? '?' : text[i];
+  for (std::size_t i = 0; i < text.size();) {
+    const std::size_t start = i;
+    UChar32 code = 0;  // negative for bytes that are not UTF-8
+    U8_NEXT(text.data(), i, text.size(), code);
+    // Terminals also obey the C1 controls, 80 to 9F.
+    out += code < 0x20 || (code >= 0x7f && code <= 0x9f) ? "?" : text.substr(start, i - start);
   }
   return out;
 }

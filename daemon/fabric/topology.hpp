@@ -83,7 +83,7 @@ class Fabric {
   std::vector<PortId> by_lid_;
 };
 
-// Replaces control characters with '?', so that text from a host cannot drive a terminal.
+// Replaces control characters and what is not UTF-8 with '?', so that a host's text cannot drive a terminal.
 std::string printable(std::string_view text);
 
 }  // namespace ibshare

@@ -46,7 +46,7 @@ ask() {
 }
 
 # The spool holds ACCOUNT/job-N.env for a running job, ACCOUNT/job-N.ended for one whose tenant is still to
-# be removed, and ACCOUNT/added if the prolog made the account's tenant.
+# be removed, ACCOUNT/added if the prolog made the account's tenant, and Slurm's name for it in ACCOUNT/account.
 lock_spool() {
   mkdir -p "$spool" && exec 9>>"$spool/.lock" && flock -w 10 9 && return
   complain "cannot lock $spool"
@@ -70,7 +70,7 @@ remove_ended_tenants() {
     jobs=("$folder"job-*)
     ((${#jobs[@]} == 0)) || continue
     if [[ -e $folder/added ]]; then ask tenant remove "$(basename "$folder")" || complain "$said"; fi
-    rm -f "$folder/added"
+    rm -f "$folder/added" "$folder/account"
     rmdir "$folder"
   done
 }

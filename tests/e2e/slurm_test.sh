@@ -56,6 +56,14 @@ expect_added chemistry/job-3:1:1
 slurm epilog 3
 ibshare status --json | jq -e '.tenants[] | select(.name == "chemistry") | .weight == 5' >/dev/null || fail "chemistry changed"
 
+echo "Accounts whose names come out alike stay apart"
+accounts=(化学 物理 'a b' 'a+b')
+for i in 0 1 2 3; do slurm prolog "2$i" "${accounts[i]}" "l0$((i + 1))"; done
+ibshare status --json | jq -e '[.tenants[] | select(.added and (.name | contains("/") | not))] | length == 4' >/dev/null ||
+  fail "accounts were merged"
+for i in 0 1 2 3; do slurm epilog "2$i"; done
+expect_added
+
 echo "Odd names and bad node lists fail no job"
 # shellcheck disable=SC2016
 slurm prolog 4 '../$(touch x) "<b>' l05 '$(touch x)]'
