@@ -84,10 +84,6 @@ std::string report_lanes(const AnalyzeInput& input, const PortAnalysis& analysis
                            {"vl", lane},
                            {"share", analysis.whole[lane].share},
                            {"max_wait_bytes", or_null(analysis.whole[lane].max_wait_bytes)}});
-    if (lane == 15)
-      warn({{},
-            fmt::format("SL {} maps to VL15, which drops its packets", sl),
-            "map it to a data lane, unless that is meant"});
   }
   return table.text() + "\nEvery lane shown is busy" +
          (mapped ? ", and the SLs on a lane divide its share" : "") +
@@ -101,11 +97,11 @@ struct PathService {
   auto operator<=>(const PathService&) const = default;
 };
 
-PathService serve_path(const Fabric& fabric, const std::vector<PortId>& path, const PortAnalysis& first,
-                       const PortAnalysis& others, std::size_t sl) {
+PathService serve_path(const Fabric& fabric, const std::vector<PortId>& path,
+                       const std::array<PortAnalysis, 3>& hops, std::size_t sl) {
   PathService service;
   for (const PortId port : path) {
-    const PortAnalysis& hop = port == path.front() ? first : others;
+    const PortAnalysis& hop = hops[port == path.front() ? 0 : port == path.back() ? 2 : 1];
     const std::size_t lane = hop.lane_of(sl);
     if (!hop.whole[lane].max_wait_bytes) return {0, std::nullopt};
     const Gbps rate = fabric[port].link.gbps();
@@ -117,8 +113,9 @@ PathService serve_path(const Fabric& fabric, const std::vector<PortId>& path, co
   return service;
 }
 
-Result<std::string> report_path(const Arguments& arguments, const PortAnalysis& first,
-                                const PortAnalysis& others, Json& json) {
+Result<std::string> report_path(const Arguments& arguments, const AnalyzeInput& input, Json& json) {
+  const std::array hops{PortAnalysis(input.hops[0]), PortAnalysis(input.hops[1]),
+                        PortAnalysis(input.hops[2])};
   IBSHARE_TRY(subnet, load_subnet(arguments));
   const Fabric& fabric = subnet.fabric;
   const policy::HostIndex index(fabric, subnet.partitions);
@@ -143,8 +140,8 @@ Result<std::string> report_path(const Arguments& arguments, const PortAnalysis& 
   }
   std::vector<std::pair<PathService, std::vector<std::size_t>>> rows;
   for (std::size_t sl = 0; sl < sl_count; ++sl) {
-    if (!first.port.lanes[first.lane_of(sl)]) continue;
-    const PathService service = serve_path(fabric, path, first, others, sl);
+    if (!hops[0].port.lanes[hops[0].lane_of(sl)]) continue;
+    const PathService service = serve_path(fabric, path, hops, sl);
     json["sls"].push_back(
         {{"sl", sl}, {"gbps", service.gbps}, {"max_latency_ns", or_null(service.latency_ns)}});
     const auto same = std::ranges::find_if(rows, [&](const auto& row) { return row.first == service; });
@@ -180,7 +177,7 @@ Result<Exit> run_analyze(const Arguments& arguments) {
   Json json;
   std::string text = describe_setup(input.port.setup) + "\n" + report_lanes(input, analysis, json);
   if (arguments.has("--topology")) {
-    IBSHARE_TRY(path, report_path(arguments, PortAnalysis(input.first_hop), analysis, json["path"]));
+    IBSHARE_TRY(path, report_path(arguments, input, json["path"]));
     text += path;
   }
   json["vlarb_low"] = vlarb_json(input.port.setup.low);
@@ -205,7 +202,7 @@ const Command analyze_command{
      {"--high-limit", "N", "0 to 255, in 4096 bytes (default 0)"},
      {"--sl2vl", "VL,...", "The lane of each SL"},
      {"--opensm-conf", "FILE", "Take the tables from OpenSM's options"},
-     {"--port-type", "swe|ca", "  those for switch ports (default) or adapters"},
+     {"--port-type", "swe|ca|sw2sw", "  those for switch ports (default), adapters, or between switches"},
      {"--smpquery", "FILE", "Take them from smpquery vlarb, sl2vl and portinfo; - is standard input"},
      {"--lid", "LID", "Read them from a live port"},
      {"--port", "N", "  its number, on a switch"},

@@ -112,8 +112,8 @@ Result<TypedPort> port_from_wishes(const Arguments& arguments, AnalyzeInput& inp
 }
 
 Result<TypedPort> port_from_conf(const std::string& file, std::string_view port_type) {
-  if (port_type != "swe" && port_type != "ca")
-    return fail({"--port-type"}, "unknown value " + formats::quote(port_type), "write swe or ca");
+  if (port_type != "swe" && port_type != "ca" && port_type != "sw2sw")
+    return fail({"--port-type"}, "unknown value " + formats::quote(port_type), "write swe, ca or sw2sw");
   IBSHARE_TRY(options, formats::parse_file(formats::parse_opensm_options, file, formats::max_options_bytes));
   IBSHARE_TRY(port, formats::port_from_options(options, port_type, file));
   // OpenSM cuts its tables to each port's size, so one must be assumed.
@@ -159,6 +159,7 @@ Result<tables::FittedPort> fit_with_flags(TypedPort port, const Arguments& argum
   if (arguments.has("--sl2vl")) {
     IBSHARE_TRY(map, arguments.as("--sl2vl", formats::parse_sl2vl));
     port.sl2vl = map;
+    port.sl2vl_where = {"--sl2vl"};
   }
   IBSHARE_TRY(high_limit, arguments.integer("--high-limit", 0, 255, port.high_limit.value_or(0)));
   IBSHARE_TRY(lanes, data_lanes(arguments, 0));
@@ -203,11 +204,17 @@ Result<AnalyzeInput> load_analyze_input(const Arguments& arguments) {
   }
   IBSHARE_TRY(typed, port_from_source(arguments, input));
   IBSHARE_TRY(port, fit_with_flags(typed, arguments));
-  input.port = input.first_hop = port;
+  input.hops.fill(input.port = port);
   if (arguments.has("--opensm-conf") && arguments.has("--topology")) {
-    IBSHARE_TRY(adapter, port_from_conf(arguments.text("--opensm-conf"), "ca"));
-    IBSHARE_TRY(first_hop, fit_with_flags(adapter, arguments));
-    input.first_hop = first_hop;
+    constexpr std::array types{"ca", "sw2sw", "swe"};
+    std::optional<int> adapter_lanes;
+    for (std::size_t hop = 0; hop < types.size(); ++hop) {
+      IBSHARE_TRY(given, port_from_conf(arguments.text("--opensm-conf"), types[hop]));
+      if (hop == 0) adapter_lanes = given.lanes;
+      if (hop == 2) given.lanes = adapter_lanes;
+      IBSHARE_TRY(fitted, fit_with_flags(given, arguments));
+      input.hops[hop] = fitted;
+    }
   }
   return input;
 }

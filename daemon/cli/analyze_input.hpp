@@ -11,7 +11,8 @@ namespace ibshare::cli {
 
 struct AnalyzeInput {
   tables::FittedPort port;
-  tables::FittedPort first_hop;  // of a path; differs only where an opensm.conf treats adapters apart
+  // Of a path: from the adapter, between switches, and to the adapter. Only an opensm.conf makes them differ.
+  std::array<tables::FittedPort, 3> hops;
   // Under --want:
   std::vector<tables::LaneWish> wishes;
   // Of --link, to turn bytes into time.

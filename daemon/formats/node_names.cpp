@@ -13,10 +13,8 @@ Result<NodeNames> parse_node_names(std::string_view text, const std::string& fil
     IBSHARE_TRY(guid, at(lines.where(), parse_guid(scanner.word())));
     const char end = scanner.take("\"") ? '"' : '#';
     const std::string_view name = trim(scanner.rest().substr(0, scanner.rest().find(end)));
-    if (name.empty())
-      return fail(lines.where(), to_string(guid) + " has no name", "write it after the GUID, in quotes");
-    // The first entry wins, as in OpenSM.
-    names.emplace(guid, name);
+    // The first entry with a name wins, as in OpenSM.
+    if (!name.empty()) names.emplace(guid, name);
   }
   return names;
 }

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "formats/text.hpp"
 #include "formats/values.hpp"
 
@@ -18,10 +20,12 @@ Result<unsigned> parse_table_number(std::string_view text, unsigned most, std::s
   return static_cast<unsigned>(value);
 }
 
-// qos_swe_NAME, or else qos_NAME.
+// qos_swe_NAME, or else qos_NAME. A port between switches is a switch port too.
 const OpensmOption* qos_option(const OpensmOptions& options, std::string_view port_type,
                                std::string_view name) {
-  for (const std::string& key : {fmt::format("qos_{}_{}", port_type, name), fmt::format("qos_{}", name)}) {
+  for (const std::string& key : {fmt::format("qos_{}_{}", port_type, name),
+                                 fmt::format("qos_{}_{}", port_type == "sw2sw" ? "swe" : port_type, name),
+                                 fmt::format("qos_{}", name)}) {
     const OpensmOption* option = options.find(key);
     if (option != nullptr && option->value != "-1") return option;
   }
@@ -34,6 +38,34 @@ Result<TypedTable> table_from_option(const OpensmOption* option, bool high, cons
   TypedTable table{.where = {file}, .is_default = true};
   for (unsigned lane = 0; lane < 15; ++lane) table.entries.push_back({lane, (lane == 0) == high ? 4U : 0U});
   return table;
+}
+
+// Options that hold for another type of port are easily taken for this one's.
+void note_other_types(const OpensmOptions& options, std::string_view port_type, const std::string& file,
+                      TypedPort& port) {
+  const auto set_for = [&](std::string_view type, std::initializer_list<const char*> names) {
+    const OpensmOption* found = nullptr;
+    for (const char* name : names) {
+      const OpensmOption* option = options.find(fmt::format("qos_{}_{}", type, name));
+      if (option != nullptr && option->value != "-1") found = option;
+    }
+    return found;
+  };
+  if (const OpensmOption* trunk = set_for("sw2sw", {"high_limit", "sl2vl", "vlarb_high", "vlarb_low"});
+      trunk != nullptr && port_type == "swe") {
+    port.warnings.push_back({trunk->where,
+                             "under NVIDIA's subnet manager, qos_sw2sw options hold between switches",
+                             "see those ports with --port-type sw2sw; a path uses them"});
+  }
+  if (!port.low.is_default || !port.high.is_default) return;
+  Error warning{{file},
+                fmt::format("no arbitration table is set for {} ports, so these are OpenSM's defaults",
+                            port_type == "ca" ? "adapter" : "switch")};
+  for (const char* type : {"sw2sw", "swe", "ca"}) {
+    if (set_for(type, {"vlarb_high", "vlarb_low"}) != nullptr)
+      warning.remedy = fmt::format("see the one that is set with --port-type {}", type);
+  }
+  port.warnings.push_back(warning);
 }
 
 class SmpqueryReader {
@@ -52,6 +84,10 @@ class SmpqueryReader {
   Result<> read_line(std::string_view line, const Location& where) {
     Scanner scanner(line);
     scanner.take("#");
+    if (scanner.take("VLArbitration tables:") || scanner.take("SL2VL table:") || scanner.take("Port info:"))
+      IBSHARE_CHECK(read_heading(scanner.rest()));
+    if (Scanner row = scanner; row.take("ports:") && row.skip_past("out"))
+      IBSHARE_CHECK(note_port(row.number()));
     if (scanner.take("Low priority")) return start_table(port_.low, where);
     if (scanner.take("High priority")) return start_table(port_.high, where);
     if (scanner.take("WEIGHT") && scanner.take(":")) return read_weights(scanner.rest());
@@ -64,6 +100,32 @@ class SmpqueryReader {
     if (scanner.skip_past("HighCap")) port_.high_entries = small_number(scanner, 64);
     if (scanner.take("VL") && scanner.take(":")) return read_row(scanner.rest(), 15, "lane", lanes_);
     return {};
+  }
+
+  // "Lid 2 port 39", or "DR path slid 0; dlid 0; 0,1 port 39"
+  Result<> read_heading(std::string_view text) {
+    const std::string address(trim(text.substr(0, text.find(" port "))));
+    if (!address_.empty() && lower(address) != lower(address_)) return mixed(quote(address), quote(address_));
+    address_ = address;
+    Scanner scanner(text);
+    return note_port(scanner.skip_past(" port ") ? scanner.number() : std::nullopt);
+  }
+
+  // An adapter's port may be given as 0.
+  Result<> note_port(std::optional<std::uint64_t> number) {
+    if (!number) return {};
+    const auto [least, most] = std::minmax({*number, number_.value_or(*number)});
+    if (least != most && (least != 0 || most > 2))
+      return mixed(fmt::format("port {}", *number), fmt::format("port {}", *number_));
+    number_ = most;
+    return {};
+  }
+
+  static Result<> mixed(const std::string& here, const std::string& before) {
+    return fail(
+        {},
+        fmt::format("this part is of {}, and an earlier one of {}: they are different ports", here, before),
+        "give smpquery vlarb, sl2vl and portinfo the same LID and port");
   }
 
   static std::optional<int> small_number(Scanner& scanner, unsigned most) {
@@ -109,7 +171,7 @@ class SmpqueryReader {
   // A switch lists a row for each input port. Port 0 comes first, and carries no tenant's traffic.
   Result<> read_sl2vl(std::string_view row, const Location& where) {
     IBSHARE_TRY(map, parse_sl2vl(row));
-    if (++sl2vl_rows_ <= 2) port_.sl2vl = map;
+    if (++sl2vl_rows_ <= 2) std::tie(port_.sl2vl, port_.sl2vl_where) = std::tie(map, where);
     if (map != port_.sl2vl && port_.warnings.empty())
       port_.warnings.push_back({where, "SL2VL differs between input ports; that of port 1 is shown",
                                 "paste only the row that you mean"});
@@ -120,6 +182,8 @@ class SmpqueryReader {
   TypedTable* table_ = nullptr;
   std::vector<unsigned> lanes_;
   int sl2vl_rows_ = 0;
+  std::string address_;
+  std::optional<std::uint64_t> number_;
 };
 
 }  // namespace
@@ -172,17 +236,19 @@ Result<TypedPort> port_from_options(const OpensmOptions& options, std::string_vi
   const OpensmOption& map_option = typed_map != nullptr ? *typed_map : default_map;
   IBSHARE_TRY(map, at(map_option.where, parse_sl2vl(map_option.value)));
   TypedPort port{low, high, map, 0};
+  port.sl2vl_where = map_option.where;
   if (const OpensmOption* limit = qos_option(options, port_type, "high_limit")) {
     IBSHARE_TRY(value, at(limit->where, parse_table_number(limit->value, 255, "high limit")));
     port.high_limit = static_cast<int>(value);
   }
-  if (low.is_default && high.is_default)
-    port.warnings.push_back({{file}, "no arbitration table is set, so these are OpenSM's defaults", ""});
-  // An OperVLs code: 1 to 4 allow 1, 2, 4 and 8 lanes, and 5 whatever the port has.
-  if (const OpensmOption* most = options.find("max_op_vls")) {
-    IBSHARE_TRY(code, at(most->where, parse_table_number(most->value, 255, "value for max_op_vls")));
-    if (code >= 1 && code <= 4) port.lanes = 1 << (code - 1);
+  note_other_types(options, port_type, file, port);
+  // An adapter's link ends at a switch.
+  for (const NodeType type :
+       {NodeType::switch_node, port_type == "ca" ? NodeType::adapter : NodeType::switch_node}) {
+    IBSHARE_TRY(limit, lane_limit(options, type));
+    if (limit.lanes < port.lanes.value_or(15)) port.lanes = limit.lanes;
   }
+  std::ranges::copy(unmodelled_options(options), std::back_inserter(port.warnings));
   if (const OpensmOption* qos = options.find("qos"); qos == nullptr || qos->value != "TRUE") {
     port.warnings.push_back({qos != nullptr ? qos->where : Location{file},
                              "qos is not TRUE, so OpenSM programs none of this unless it is started with -Q",

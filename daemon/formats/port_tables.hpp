@@ -33,6 +33,7 @@ struct TypedPort {
   std::optional<int> low_entries;
   std::optional<int> high_entries;
   std::vector<Error> warnings;
+  Location sl2vl_where;
 };
 
 // "0:64,1:128", as in opensm.conf.
@@ -42,7 +43,7 @@ Result<Sl2Vl> parse_sl2vl(std::string_view text);
 std::string format_vlarb(const VlArbTable& table);
 std::string format_sl2vl(const Sl2Vl& map);
 
-// What OpenSM would program, defaults included. `port_type` is "ca" or "swe".
+// What OpenSM would program, defaults included. `port_type` is "ca", "swe" or NVIDIA's "sw2sw".
 Result<TypedPort> port_from_options(const OpensmOptions& options, std::string_view port_type,
                                     const std::string& file);
 

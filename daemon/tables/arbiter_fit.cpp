@@ -63,6 +63,16 @@ FittedPort fit_to_port(const formats::TypedPort& typed, const std::array<int, la
   port.setup.high = fit_table(typed.high, "high", typed.high_entries, typed.lanes, port.warnings);
   port.setup.high_limit = static_cast<std::uint8_t>(typed.high_limit.value_or(0));
   if (port.sl2vl) {
+    std::vector<std::size_t> dropped;
+    for (std::size_t sl = 0; sl < sl_count; ++sl) {
+      if ((*port.sl2vl)[sl] == dropping_lane) dropped.push_back(sl);
+    }
+    if (!dropped.empty()) {
+      port.warnings.push_back({typed.sl2vl_where,
+                               fmt::format("VL15 drops the packets of SL{} {}", dropped.size() > 1 ? "s" : "",
+                                           fmt::join(dropped, ", ")),
+                               "map each to a data lane, unless that is meant"});
+    }
     for (Vl& lane : *port.sl2vl) {
       if (lane == dropping_lane) continue;
       lane = wrapped_lane(raw(lane), typed.lanes);
