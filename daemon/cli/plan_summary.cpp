@@ -9,6 +9,8 @@
 namespace ibshare::cli {
 namespace {
 
+constexpr std::string_view missing_cc = "no congestion control or rate limiters";
+
 std::vector<Cell> summary_row(const Deployment& offline, TenantId id) {
   const policy::Tenant& tenant = offline.policy.tenants[id];
   const plan::TenantPlan& planned = offline.plan.tenants[id];
@@ -32,13 +34,37 @@ std::vector<Cell> summary_row(const Deployment& offline, TenantId id) {
   return row;
 }
 
+// In place of each tenant's own note, which JSON keeps.
+void print_missing_cc(const Deployment& offline) {
+  const std::vector<PortId>& hosts = offline.hosts->ports();
+  const auto lacks = [&](PortId port) { return !plan::can_cap(offline.subnet.offer(port)); };
+  const auto lacking = std::ranges::count_if(hosts, lacks);
+  if (lacking == 0) return;
+  std::vector<std::string> uncapped;
+  for (const TenantId id : offline.policy.tenants.ids()) {
+    const policy::Tenant& tenant = offline.policy.tenants[id];
+    if (tenant.capped() && std::ranges::any_of(offline.members.ports[id], lacks))
+      uncapped.push_back(fmt::format("{} of {}", tenant.cap_key(), tenant.name));
+  }
+  fmt::print(
+      "\nThere is {} on {} of {} host ports, such as {}: they can gain by sending on another tenant's "
+      "SL{}.\n",
+      missing_cc, lacking, hosts.size(), offline.subnet.fabric.name(*std::ranges::find_if(hosts, lacks)),
+      uncapped.empty() ? "" : ", and " + listed(uncapped, 4) + " is not enforced there");
+}
+
 // Tenants with the same thing to say share a line.
 void print_plan_notes(const Deployment& offline) {
   std::map<std::string, std::vector<std::string>> tenants_by_note;
+  const bool any_cc = std::ranges::any_of(offline.subnet.survey.capabilities, &PortCapabilities::cc);
   for (const TenantId id : tenants_to_show(offline.policy)) {
     const plan::TenantPlan& planned = offline.plan.tenants[id];
     std::vector<std::string> notes = planned.notes;
-    if (planned.enforcement != plan::Enforcement::hardware) notes.push_back(planned.reason);
+    std::erase_if(notes, [](const std::string& note) { return note.starts_with(missing_cc); });
+    // The line about the ports has said so already.
+    const std::size_t said =
+        any_cc ? std::string::npos : planned.reason.find(", and that switch does no congestion control");
+    if (planned.enforcement != plan::Enforcement::hardware) notes.push_back(planned.reason.substr(0, said));
     for (const std::string& note : notes) tenants_by_note[note].push_back(offline.policy.tenants[id].name);
   }
   constexpr std::size_t most_notes = 12;
@@ -92,6 +118,7 @@ void print_summary(const OfflinePlan& offline, const Arguments& arguments) {
   fmt::print("{}\nShares are of the tightest link, with every tenant that may cross it busy.\n",
              table.text());
   print_plan_notes(offline);
+  print_missing_cc(offline);
   if (!offline.paths && std::ranges::any_of(offline.policy.tenants, [](const policy::Tenant& tenant) {
         return tenant.min_per_port > 0;
       })) {

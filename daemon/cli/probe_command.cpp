@@ -150,7 +150,8 @@ void print_probe(const Probed& probed) {
   for (const auto& [kind, ports] : probed.inventory.groups) table.add(group_row(kind, ports.size()));
   fmt::print("{}", table.text());
   for (const Outlook& outlook : outlook_of(probed.inventory)) {
-    fmt::print("\n{}\n  {}\n", paint("For " + outlook.topic, Tone::strong), outlook.what);
+    fmt::print("\n{}\n", paint("For " + outlook.topic, Tone::strong));
+    for (const std::string_view sentence : formats::split(outlook.what, ".")) fmt::print("  {}.\n", sentence);
     for (const std::string& step : outlook.improve) fmt::print("  To improve: {}.\n", step);
   }
 }
