@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "formats/text.hpp"
+#include "insight/member_list.hpp"
 #include "intent/compose.hpp"
 
 namespace ibshare::api {
@@ -70,6 +71,13 @@ Result<Json> env_query(const Query& query) {
     variables[variable] = std::to_string(raw(sls.at(name)));
   }
   return Json{{"tenant", name}, {"sl", sls.at(name)}, {"environment", std::move(variables)}};
+}
+
+Result<Json> members_query(const Query& query) {
+  const auto& deployment = query.status.deployment;
+  if (!deployment) return refuse("ibshared knows no subnet yet", "see 'ibshare status', or give --topology");
+  return insight::list_members(*deployment->hosts, query.json.at("members"),
+                               query.json.value("exclude", std::vector<std::string>()));
 }
 
 // With "generation", that one alone and with its policy's text.

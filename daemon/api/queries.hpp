@@ -16,6 +16,7 @@ struct Query {
 
 Result<Json> status_query(const Query& query);
 Result<Json> env_query(const Query& query);
+Result<Json> members_query(const Query& query);
 Result<Json> history_query(const Query& query);
 Result<Json> metrics_query(const Query& query);
 Result<Json> progress_query(const Query& query);

@@ -45,6 +45,7 @@ Result<Response> route(const Query& query, Access access) {
   static const std::map<std::string, Command> commands{
       {"status", {Access::query, status_query}},
       {"env", {Access::query, env_query}},
+      {"members", {Access::query, members_query}},
       {"history", {Access::query, history_query}},
       {"progress", {Access::query, progress_query}},
       {"diagnose", {Access::query, diagnose_query}},
@@ -78,6 +79,22 @@ Result<Response> route(const Query& query, Access access) {
   return json_text({{"result", std::move(answer)}});
 }
 
+std::vector<Error> warnings_of_added(const Deployment& deployment, TenantId id) {
+  std::vector<Error> warnings = deployment.members.listed[id]->warnings;
+  for (Error& warning : warnings) warning.where = {};
+  const std::string& name = deployment.policy.tenants[id].name;
+  for (const policy::Tenant& other : deployment.policy.tenants) {
+    if (other.name.size() != name.size() || other.name == name ||
+        formats::lower(other.name) != formats::lower(name))
+      continue;
+    warnings.push_back(
+        {{},
+         fmt::format("{} and {} differ only in letter case, and are two tenants", name, other.name),
+         "remove one, unless that is meant"});
+  }
+  return warnings;
+}
+
 Json result_of(const reconcile::Reply& reply) {
   if (reply.receipt.trial) return {{"ticket", reply.request.ticket}};
   const intent::Intent& intent = *reply.receipt.intent;
@@ -91,6 +108,7 @@ Json result_of(const reconcile::Reply& reply) {
             {"ports", intent.deployment->members.ports[id].size()},
             {"guarantee_held", or_null(plan::guarantee_held(*intent.deployment, id))},
             {"expires", or_null(added->expires)},
+            {"warnings", warnings_json(warnings_of_added(*intent.deployment, id))},
             {"revision", intent.revision}};
   }
   const bool in_force = intent.deployment && intent.generation.managing;

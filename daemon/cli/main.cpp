@@ -65,8 +65,8 @@ Exit run_program(int argc, char** argv) {
                                 apply_command,    history_command, rollback_command,   restore_command,
                                 tenant_command};
   for (const Command& command : commands) declare(app, command, "With the daemon");
-  for (const Command& command : {probe_command, check_command, plan_command, analyze_command, export_command,
-                                 fat_tree_command, routes_command}) {
+  for (const Command& command : {probe_command, init_command, members_command, check_command, plan_command,
+                                 analyze_command, export_command, fat_tree_command, routes_command}) {
     declare(app, command, "Without the daemon");
     commands.push_back(command);
   }

@@ -129,6 +129,15 @@ Result<> load_site(OfflineSubnet& subnet, const Arguments& arguments, const std:
   return {};
 }
 
+bool names_a_partition(const policy::Policy& policy) {
+  return std::ranges::any_of(policy.tenants, [](const policy::Tenant& tenant) {
+    const auto has = [](const auto& list) {
+      return std::ranges::any_of(list, is_partition, &policy::Member::text);
+    };
+    return has(tenant.members) || has(tenant.exclude) || has(tenant.serves);
+  });
+}
+
 }  // namespace
 
 Options naming_options(bool topology_required) {
@@ -151,13 +160,7 @@ Options planning_options(bool topology_required) {
   return subnet_options(topology_required) + port_options();
 }
 
-bool names_a_partition(const policy::Policy& policy) {
-  return std::ranges::any_of(policy.tenants, [](const policy::Tenant& tenant) {
-    return std::ranges::any_of(tenant.members, [](const policy::Member& member) {
-      return formats::Scanner(member.text).take("pkey");
-    });
-  });
-}
+bool is_partition(std::string_view member) { return formats::Scanner(member).take("pkey"); }
 
 Result<int> data_lanes(const Arguments& arguments, int fallback) {
   IBSHARE_TRY(lanes, arguments.integer("--lanes", 1, 15, fallback));
@@ -201,12 +204,9 @@ void warn_of_members(policy::Membership& members, const OfflineSubnet& subnet) {
 }
 
 Result<PortId> find_host(const policy::HostIndex& index, const Fabric& fabric, std::string_view name) {
-  std::string member(name);
-  if (const std::size_t slash = member.find('/'); slash != std::string::npos) member[slash] = ' ';
-  IBSHARE_TRY(match, index.find(member));
+  IBSHARE_TRY(match, index.find(name));
   if (match.ports.empty())
-    return fail({}, "no host port is called " + formats::quote(name),
-                "write the first word of its description, or its GUID");
+    return fail({}, "no host port is called " + formats::quote(name), index.advice(match));
   const Node& first = fabric.node_of(match.ports.front());
   for (const PortId port : match.ports) {
     const Node& other = fabric.node_of(port);

@@ -35,7 +35,8 @@ struct OfflineSubnet : Subnet {
   formats::SiteRules rules;  // the partitions' SLs; for a plan, also the QoS policy that the options name
 };
 
-bool names_a_partition(const policy::Policy& policy);
+bool is_partition(std::string_view member);
+
 // Files that an --opensm-conf names are read too, its partitions only if they are wanted.
 Result<OfflineSubnet> load_subnet(const Arguments& arguments, bool partitions_wanted = false);
 

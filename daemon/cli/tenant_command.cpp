@@ -11,6 +11,7 @@ namespace {
 
 // Each is the policy key of the same name.
 const Options tenant_key_options{
+    {"--exclude", "MEMBER", "Take these out of its members"},
     {"--weight", "N", "Its weight (default 1)"},
     {"--min", "SHARE|RATE", "Guaranteed on every link that it may cross, like 20% or 10Gb/s"},
     {"--min-per-port", "RATE", "Guaranteed to each member port"},
@@ -59,11 +60,11 @@ const Command tenant_command{
     .summary = "Add or remove a tenant without editing the policy",
     .subcommands = {
         {"add", "Add a tenant, if its guarantees fit",
-         Options{
-             {"NAME", "", "The new tenant", true},
-             {"--members", "MEMBER", "Hosts, a GUID or a partition, as in a policy; may repeat", false, true},
-             {"--parent", "TENANT", "Divide this tenant's share, not the link"},
-             {"--expires", "TIME", "Remove it after this long, like 90min"}} +
+         Options{{"NAME", "", "The new tenant", true},
+                 {"--members", "MEMBER", "Hosts, a GUID, a partition or a switch, as in a policy; may repeat",
+                  false, true},
+                 {"--parent", "TENANT", "Divide this tenant's share, not the link"},
+                 {"--expires", "TIME", "Remove it after this long, like 90min"}} +
              tenant_key_options + Options{wait_option, timeout_option, json_option},
          run_tenant_add, "ibshare tenant add job42 --members 'gpu[01-08]' --weight 2 --expires 4h"},
         {"remove",

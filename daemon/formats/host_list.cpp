@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 
 #include "formats/text.hpp"
 
@@ -111,7 +112,60 @@ void expand_parts(std::span<const NamePart> parts, std::string name, std::vector
   }
 }
 
+// "01-03,7", of numbers as written, sorted by length and then value.
+std::string fold_numbers(const std::set<std::pair<std::size_t, std::string>>& numbers) {
+  std::string text;
+  for (auto first = numbers.begin(); first != numbers.end();) {
+    auto last = first;
+    const auto successor = [&] { return fmt::format("{:0{}}", std::stoull(last->second) + 1, first->first); };
+    while (std::next(last) != numbers.end() && std::next(last)->second == successor()) ++last;
+    text += (text.empty() ? "" : ",") + first->second + (last == first ? "" : "-" + last->second);
+    first = std::next(last);
+  }
+  return text;
+}
+
+// With each name's `index`th number in brackets.
+std::vector<std::string> fold_at(const std::vector<std::string_view>& names, std::size_t index) {
+  constexpr std::string_view digits = "0123456789";
+  std::vector<std::string> lists;
+  std::map<std::pair<std::string_view, std::string_view>, std::set<std::pair<std::size_t, std::string>>>
+      groups;
+  for (const std::string_view name : names) {
+    std::size_t start = 0;
+    std::size_t end = 0;
+    for (std::size_t skipped = 0; skipped <= index; ++skipped) {
+      start = std::min(name.find_first_of(digits, end), name.size());
+      end = std::min(name.find_first_not_of(digits, start), name.size());
+    }
+    if (end == start || end - start > 18) {
+      lists.emplace_back(name);
+    } else {
+      groups[{name.substr(0, start), name.substr(end)}].emplace(end - start, name.substr(start, end - start));
+    }
+  }
+  for (const auto& [around, numbers] : groups) {
+    lists.push_back(fmt::format(fmt::runtime(numbers.size() > 1 ? "{}[{}]{}" : "{}{}{}"), around.first,
+                                fold_numbers(numbers), around.second));
+  }
+  return lists;
+}
+
 }  // namespace
+
+std::vector<std::string> fold_host_names(const std::set<std::string>& names) {
+  std::map<std::vector<std::string_view>, std::vector<std::string_view>> by_shape;
+  for (const std::string& name : names) by_shape[split(name, "0123456789")].push_back(name);
+  std::vector<std::string> lists;
+  for (const auto& [words, alike] : by_shape) {
+    std::vector<std::string> best = fold_at(alike, 0);
+    for (std::size_t index = 1; index <= words.size(); ++index) {
+      if (auto folded = fold_at(alike, index); folded.size() <= best.size()) best = std::move(folded);
+    }
+    lists.insert(lists.end(), best.begin(), best.end());
+  }
+  return lists;
+}
 
 Result<std::vector<std::string>> expand_host_list(std::string_view list) {
   IBSHARE_TRY(parsed, parse_host_list(list));

@@ -12,6 +12,7 @@ ByTenant<std::shared_ptr<const policy::Listed>> known_lists(const policy::Policy
   ByTenant<std::shared_ptr<const policy::Listed>> known(policy.tenants.size());
   for (const TenantId id : policy.tenants.ids()) {
     if (!earlier[id] || policy.tenants[id].members != previous.policy.tenants[*earlier[id]].members) continue;
+    if (policy.tenants[id].exclude != previous.policy.tenants[*earlier[id]].exclude) continue;
     if (policy.tenants[id].serves != previous.policy.tenants[*earlier[id]].serves) continue;
     const auto& listed = previous.members.listed[*earlier[id]];
     if (listed->warnings.empty() || policy.file == previous.policy.file) known[id] = listed;

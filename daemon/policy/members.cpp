@@ -1,27 +1,14 @@
 #include "policy/members.hpp"
 
 #include <fmt/core.h>
-#include <fnmatch.h>
 
 #include <algorithm>
-#include <tuple>
 #include <utility>
 
-#include "formats/host_list.hpp"
 #include "formats/text.hpp"
 
 namespace ibshare::policy {
 namespace {
-
-bool glob_matches(const std::string& pattern, const std::string& name) {
-  return has_wildcard(pattern) ? fnmatch(pattern.c_str(), name.c_str(), FNM_NOESCAPE) == 0 : pattern == name;
-}
-
-// Any name that matches holds this, and looking for it is far quicker than matching.
-std::string_view longest_literal(std::string_view pattern) {
-  const auto pieces = formats::split(pattern, "*?");
-  return pieces.empty() ? "" : *std::ranges::max_element(pieces, {}, &std::string_view::size);
-}
 
 void sort_unique(std::vector<PortId>& ports) {
   std::ranges::sort(ports);
@@ -29,6 +16,7 @@ void sort_unique(std::vector<PortId>& ports) {
 }
 
 Listed match_list(const Policy& policy, const Tenant& tenant, const HostIndex& index) {
+  constexpr std::size_t most_advised = 3;  // the search for the nearest name takes time
   std::vector<PortId> ports;
   std::vector<Error> warnings;
   std::size_t distinct = 0;
@@ -43,12 +31,16 @@ Listed match_list(const Policy& policy, const Tenant& tenant, const HostIndex& i
       warn(": " + match.error().what, match.error().remedy);
       continue;
     }
+    const auto advice = [&] {
+      return index.advice(warnings.size() < most_advised ? *match : HostIndex::Match());
+    };
+    const auto& missing = match->missing.empty() ? match->missing_adapters : match->missing;
     if (match->ports.empty()) {
-      warn(" matches no host port", "check the spelling, unless it is down");
-    } else if (const std::size_t count = match->missing.size(); count > 0) {
-      warn(fmt::format(": no host port matches {}{}", formats::quote(match->missing[0]),
+      warn(" matches no host port", advice());
+    } else if (const std::size_t count = missing.size(); count > 0) {
+      warn(fmt::format(": no host port matches {}{}", formats::quote(missing[0]),
                        count > 1 ? fmt::format(" and {} more", count - 1) : ""),
-           "check the range, unless they are down");
+           advice());
     }
     ports.insert(ports.end(), match->ports.begin(), match->ports.end());
     // Members that overlap must not add up in memory.
@@ -58,6 +50,12 @@ Listed match_list(const Policy& policy, const Tenant& tenant, const HostIndex& i
     }
   }
   sort_unique(ports);
+  if (!tenant.exclude.empty()) {
+    Listed out =
+        match_list(policy, {.name = "the exclusions of " + tenant.name, .members = tenant.exclude}, index);
+    std::erase_if(ports, [&](PortId port) { return std::ranges::binary_search(out.ports, port); });
+    std::ranges::move(out.warnings, std::back_inserter(warnings));
+  }
   return {std::move(ports), std::move(warnings)};
 }
 
@@ -131,78 +129,6 @@ void PortTenants::add(PortId port, TenantId tenant) {
   lists_[list].push_back(tenant);
 }
 
-HostIndex::HostIndex(const Fabric& fabric, const Partitions& partitions, const OtherNames& names)
-    : fabric_(fabric),
-      partitions_(partitions),
-      ports_(fabric.host_ports()),
-      virtual_ports_(names.virtual_ports) {
-  for (const PortId port : ports_) {
-    const Node& node = fabric.node_of(port);
-    formats::Scanner description(node.description);
-    std::string_view name = description.word();
-    std::string_view adapter = description.rest();
-    if (const auto entry = names.nodes.find(node.guid); entry != names.nodes.end()) {
-      formats::Scanner mapped(entry->second);
-      name = mapped.word();
-      if (!mapped.rest().empty()) adapter = mapped.rest();
-    }
-    hosts_.push_back({formats::lower(name), formats::lower(adapter), port});
-    by_guid_.emplace(fabric[port].guid, port);
-    if (node.guid != fabric[port].guid) by_guid_.emplace(node.guid, port);
-  }
-  std::ranges::sort(hosts_, {},
-                    [](const Host& host) { return std::tie(host.name, host.adapter, host.port); });
-}
-
-Result<HostIndex::Match> HostIndex::find(std::string_view member) const {
-  IBSHARE_TRY(selector, parse_selector(member));
-  if (const auto* hosts = std::get_if<HostSelector>(&selector)) return find_hosts(*hosts);
-  Match match;
-  if (auto* guid = std::get_if<Guid>(&selector)) {
-    if (virtual_ports_ && virtual_ports_->contains(*guid) && !by_guid_.contains(*guid))
-      *guid = virtual_ports_->at(*guid);
-    for (auto [entry, end] = by_guid_.equal_range(*guid); entry != end; ++entry)
-      match.ports.push_back(entry->second);
-    // Many adapters give port 1 the node's GUID. Then it means that port, as it does to OpenSM.
-    const auto is_other = [&](PortId port) { return fabric_[port].guid != *guid; };
-    if (!std::ranges::all_of(match.ports, is_other)) std::erase_if(match.ports, is_other);
-    std::ranges::sort(match.ports);
-  } else if (const auto found = partitions_.find(std::get<PartitionSelector>(selector).pkey);
-             found != partitions_.end()) {
-    std::ranges::copy_if(found->second, std::back_inserter(match.ports),
-                         [&](PortId port) { return fabric_.is_host_port(port); });
-  }
-  return match;
-}
-
-Result<HostIndex::Match> HostIndex::find_hosts(const HostSelector& selector) const {
-  IBSHARE_TRY(names, formats::expand_host_list(selector.hosts));
-  IBSHARE_TRY(adapters, formats::expand_host_list(selector.adapters.empty() ? "*" : selector.adapters));
-  const auto wanted = [&](const Host& host) {
-    if (selector.port != 0 && selector.port != fabric_[host.port].number) return false;
-    return selector.adapters.empty() || std::ranges::any_of(adapters, [&](const std::string& pattern) {
-             return glob_matches(pattern, host.adapter) ||
-                    glob_matches(pattern, host.adapter.substr(0, host.adapter.find(' ')));
-           });
-  };
-  Match match;
-  for (std::string& name : names) {
-    // Only hosts that share the text before the first wildcard can match.
-    const std::string_view prefix = std::string_view(name).substr(0, name.find_first_of("*?"));
-    const bool exact = prefix.size() == name.size();
-    const std::string_view literal = exact ? prefix : longest_literal(name);
-    const std::size_t before = match.ports.size();
-    auto host = std::ranges::partition_point(hosts_, [&](const Host& other) { return other.name < prefix; });
-    for (; host != hosts_.end() && (exact ? host->name == name : host->name.starts_with(prefix)); ++host) {
-      if (host->name.find(literal) == std::string::npos) continue;
-      if ((exact || glob_matches(name, host->name)) && wanted(*host)) match.ports.push_back(host->port);
-    }
-    if (match.ports.size() == before) match.missing.push_back(std::move(name));
-    if (match.ports.size() > 2 * hosts_.size() + formats::max_host_list_names) sort_unique(match.ports);
-  }
-  return match;
-}
-
 Membership match_members(const Policy& policy, const HostIndex& index,
                          ByTenant<std::shared_ptr<const Listed>> known) {
   const Fabric& fabric = index.fabric();
@@ -248,7 +174,7 @@ Membership match_members(const Policy& policy, const HostIndex& index,
     members.warnings.push_back(
         {{policy.file, policy.tenants[id].line},
          fmt::format("tenant {} has NO PORTS, so nothing is enforced for it", policy.tenants[id].name),
-         "compare its members with the names that ibhosts prints"});
+         "'ibshare members \"*\"' lists the hosts"});
   }
   return members;
 }

@@ -15,7 +15,8 @@ namespace ibshare::policy {
 // Ports in no tenant, SL0 and management traffic. Always present, and named "default".
 inline constexpr TenantId default_tenant{0};
 
-// A host list or glob with an optional adapter name, a GUID, or a partition, as the operator wrote it.
+// A host list or glob with an optional adapter name, a GUID, a partition or a switch, as the operator wrote
+// it.
 struct Member {
   std::string text;
   int line = 0;
@@ -28,6 +29,7 @@ struct Tenant {
   // The tenant whose share this one divides. It comes earlier in the policy.
   std::optional<TenantId> parent;
   std::vector<Member> members;
+  std::vector<Member> exclude;  // taken out of `members`
   // The ports outside it that its members exchange traffic with. Besides members' forms, "tenant:NAME".
   std::vector<Member> serves;
   double weight = 1;

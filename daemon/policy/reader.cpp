@@ -149,7 +149,7 @@ class PolicyReader {
   }
 
   Result<> read_default(const YamlNode& node) {
-    for (const char* key : {"members", "serves", "tenants"}) {
+    for (const char* key : {"members", "exclude", "serves", "tenants"}) {
       if (const auto value = node.find(key))
         return value->error("the default tenant holds the ports that are in no other",
                             "remove the key, or rename the tenant");
@@ -163,8 +163,8 @@ class PolicyReader {
 
   Result<> read_tenant(const YamlNode& node, Tenant& tenant) {
     tenant.line = node.where().line;
-    IBSHARE_CHECK(node.allow_keys({"members", "weight", "min", "min_per_port", "max", "max_per_port",
-                                   "max_wait", "sl", "serves", "tenants"}));
+    IBSHARE_CHECK(node.allow_keys({"members", "exclude", "weight", "min", "min_per_port", "max",
+                                   "max_per_port", "max_wait", "sl", "serves", "tenants"}));
     if (const auto weight = node.find("weight")) IBSHARE_CHECK(read_weight(*weight, tenant));
     if (const auto min = node.find("min")) IBSHARE_CHECK(read_min(*min, tenant));
     IBSHARE_CHECK(read_limits(node, tenant));
@@ -178,6 +178,11 @@ class PolicyReader {
     }
     if (const auto members = node.find("members")) {
       for (const YamlNode& item : members->items()) IBSHARE_CHECK(read_member(item, tenant.members));
+    }
+    if (const auto exclude = node.find("exclude")) {
+      for (const YamlNode& item : exclude->items()) IBSHARE_CHECK(read_member(item, tenant.exclude));
+      if (tenant.members.empty() && !tenant.exclude.empty())
+        return exclude->error("the tenant lists no members to take these from", "move it to one that does");
     }
     return read_serves(node, tenant);
   }
@@ -200,16 +205,32 @@ class PolicyReader {
   }
 
   Result<> read_member(const YamlNode& item, std::vector<Member>& list) {
+    // An alias for a list, as of servers that several tenants share.
+    if (item.is_list()) {
+      for (const YamlNode& inner : item.items()) IBSHARE_CHECK(read_member(inner, list));
+      return {};
+    }
     // Without quotes, YAML reads `pkey: 0x0a` as a map.
-    const auto pkey = item.is_map() && item.allow_keys({"pkey"}) ? item.find("pkey") : std::nullopt;
-    IBSHARE_TRY(text, pkey.value_or(item).text());
-    if (pkey) text.insert(0, "pkey:");
+    for (const std::string kind : {"pkey", "switch"}) {
+      if (!item.find(kind) || !item.allow_keys({kind})) continue;
+      IBSHARE_TRY(text, item.find(kind)->text());
+      return add_member(item, fmt::format("{}:{}", kind, text), list);
+    }
+    IBSHARE_TRY(text, item.text());
+    for (const std::string_view one : split_member(text))
+      IBSHARE_CHECK(add_member(item, std::string(one), list));
+    return {};
+  }
+
+  Result<> add_member(const YamlNode& item, std::string text, std::vector<Member>& list) {
     const auto selector = parse_selector(text);
     if (!selector) return item.error(selector.error().what, selector.error().remedy);
-    if (const auto* hosts = std::get_if<HostSelector>(&*selector)) {
-      names_ += hosts->names;
-      if (has_wildcard(hosts->hosts)) wildcards_ += hosts->names;
-    }
+    const auto count = [&](const std::string& pattern, std::size_t names) {
+      names_ += names;
+      if (has_wildcard(pattern)) wildcards_ += names;
+    };
+    if (const auto* hosts = std::get_if<HostSelector>(&*selector)) count(hosts->hosts, hosts->names);
+    if (const auto* on = std::get_if<SwitchSelector>(&*selector)) count(on->switches, on->names);
     if (names_ > max_member_names || wildcards_ > max_wildcard_names) {
       return item.error(
           fmt::format("the policy's host lists pass the limit of {} names, or {} with wildcards",

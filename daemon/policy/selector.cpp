@@ -1,6 +1,7 @@
 #include "policy/selector.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "formats/host_list.hpp"
 #include "formats/text.hpp"
@@ -40,12 +41,19 @@ std::size_t end_of_hosts(std::string_view text) {
   return text.size();
 }
 
+std::optional<std::string_view> named_switches(std::string_view text) {
+  formats::Scanner scanner(text);
+  if (!scanner.take("switch") || !(scanner.take(":") || scanner.take("="))) return std::nullopt;
+  return scanner.rest();
+}
+
 Result<Selector> parse_hosts(std::string_view text) {
   const std::size_t end = end_of_hosts(text);
   HostSelector selector{.hosts = std::string(text.substr(0, end))};
   if (selector.hosts.find_first_of(":=") != std::string::npos) {
-    return fail({}, quote(text) + " is not a host list, a GUID or a partition",
-                "write it like \"gpu[01-16] mlx5_0\", \"0x0002c90300080e85\" or \"pkey:0x0a\"");
+    return fail(
+        {}, quote(text) + " is not a host list, a GUID, a partition or a switch",
+        "write it like \"gpu[01-16] mlx5_0\", \"0x0002c90300080e85\", \"pkey:0x0a\" or \"switch:leaf3\"");
   }
   std::string_view adapters = formats::trim(text.substr(end));
   if (const std::size_t colon = adapters.rfind(':'); colon != std::string_view::npos) {
@@ -70,9 +78,34 @@ std::optional<std::string_view> named_tenant(std::string_view text) {
   return scanner.rest();
 }
 
+std::vector<std::string_view> split_member(std::string_view text) {
+  if (text.find(',') == std::string_view::npos || named_switches(text)) return {text};
+  std::vector<std::string_view> members;
+  std::size_t member = 0;
+  std::size_t piece = 0;
+  bool adapters = false;
+  bool in_brackets = false;
+  for (std::size_t i = 0; i <= text.size(); ++i) {
+    if (i < text.size() && (text[i] == '[' || text[i] == ']')) in_brackets = text[i] == '[';
+    if (i < text.size() && (text[i] != ',' || in_brackets)) continue;
+    const std::string_view words = formats::trim(text.substr(piece, i - piece));
+    if (end_of_hosts(words) < words.size() && std::exchange(adapters, true)) {
+      members.push_back(formats::trim(text.substr(member, piece - 1 - member)));
+      member = piece;
+    }
+    piece = i + 1;
+  }
+  members.push_back(formats::trim(text.substr(member)));
+  return members;
+}
+
 Result<Selector> parse_selector(std::string_view text) {
   std::string member = formats::lower(formats::trim(text));
   std::ranges::replace(member, '\t', ' ');
+  if (const auto switches = named_switches(member); switches && member.find('\n') == std::string::npos) {
+    IBSHARE_TRY(count, formats::count_host_list(*switches));
+    return SwitchSelector{std::string(*switches), count};
+  }
   if (member.find('\n') != std::string::npos || member.find(" - ") != std::string::npos) {
     return fail({}, quote(text) + " runs several members together",
                 "list each on a line of its own, after '- ', equally indented");

@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 #include <variant>
+#include <vector>
 
 #include "base/result.hpp"
 #include "fabric/ids.hpp"
@@ -23,10 +24,19 @@ struct PartitionSelector {
   std::uint16_t pkey = 0;  // without the membership bit
 };
 
-// What a member's text means.
-using Selector = std::variant<HostSelector, Guid, PartitionSelector>;
+// "switch:leaf[1-4]": the host ports that are cabled to them.
+struct SwitchSelector {
+  std::string switches;  // a description, a list of them with wildcards, or a GUID; in lower case
+  std::size_t names = 0;
+};
 
-// Errors have no location.
+// What a member's text means.
+using Selector = std::variant<HostSelector, Guid, PartitionSelector, SwitchSelector>;
+
+// "a mlx5_0, b mlx5_0" is two members. Any other text is one.
+std::vector<std::string_view> split_member(std::string_view text);
+
+// Of one of those. Errors have no location.
 Result<Selector> parse_selector(std::string_view text);
 
 // NAME, if the text is "tenant:NAME", as under `serves`.

@@ -64,6 +64,51 @@ echo 'blue=0x800a : 0x0200000000000901=full, 0x0200000000000a01;' >partitions.co
 gives '.tenants[0].ports == 3' check named.yaml --topology tree.topo --node-name-map names.map --partitions partitions.conf
 exits 0 "give --partitions" check named.yaml --topology tree.topo
 
+echo "init and members"
+ibshare init --topology tree.topo >first.yaml
+grep -qF -- '- "node[001-032]"' first.yaml || fail "init did not fold the names"
+ibshare init --topology tree.topo --partitions partitions.conf >first.yaml
+gives '.warnings == [] and (.tenants | map([.name, .ports])) == [["blue", 2], ["node", 30], ["default", 0]]' \
+  check first.yaml --topology tree.topo --partitions partitions.conf
+for dump in "$source_dir"/../shared/real/topologies/{loginoff-qdr,psmn-x5,ufm-lab-mixed,topograph-ndr}.topo; do
+  [[ -e $dump ]] || continue
+  ibshare init --topology "$dump" >first.yaml
+  gives '.ok and .warnings == [] and ([.tenants[:-1][].ports] | add) == .fabric.host_ports' check first.yaml --topology "$dump"
+done
+gives '.ports | map(.host) == ["node001", "node003", "node004"] and .[0].adapter == "mlx5_0" and .[0].guid == "0x0200000000000101"' \
+  members switch:leaf001 --exclude node002 --topology tree.topo
+exits 1 "the nearest host is 'node017'" members nod017 --topology tree.topo
+printf 'START_VPORTS\nPortGUID, VPortGUID\n0x0200000000000201, 0xfa01\nEND_VPORTS\n' >virtual.dump
+gives '.ports | map(.host) == ["node002"]' members 0xfa01 --topology tree.topo --virtual-ports virtual.dump
+
+echo "Lanes, routing and partitions come from the operator's own files"
+policy 'weight: 2' 'max_per_port: 1Gb/s'
+printf 'qos TRUE\nmax_op_vls 3\nmax_op_vls_ca 2\nrouting_engine ar_updn\nqos_sw2sw_vlarb_low 0:192,1:64\n' >opensm.conf
+gives '.assumed.adaptive_routing and .sources == {lanes: "opensm.conf", entries: null, cc: null,
+  adaptive_routing: "opensm.conf", partitions: "partitions.conf"}' check named.yaml --topology tree.topo --opensm-conf opensm.conf
+exits 0 "opensm.conf:3: warning: max_op_vls_ca allows 2 lanes" \
+  export --policy policy.yaml --topology tree.topo --opensm-conf opensm.conf --lanes 4 --output qos
+grep -q '^Ports: .*read 2 to 4 lanes.* from opensm.conf; assumed 8 table entries' out.log || fail "export did not say what it read"
+grep -qx 'qos_sw2sw_vlarb_low (null)' qos/opensm.conf || fail "export left a table between switches"
+gives '[.vlarb_low[][0]] | max == 1' analyze --opensm-conf qos/opensm.conf
+ibshare check policy.yaml --topology tree.topo --lanes 2 >out.log
+(($(grep -c "gain by sending" out.log) == 1)) || fail "missing CC is not told once"
+sed 's/4xEDR$/& s=4 w=2 v=2/' tree.topo >full.topo
+gives '.sources.lanes == "full.topo" and ([.ports[].vlarb_low[][0]] | max) == 1' plan --policy policy.yaml --topology full.topo
+gives '.assumed | .lanes == 2 and .entries == 6' check policy.yaml --topology "$source_dir/tests/fuzz/seeds/topology/edge.db_csv"
+for engine in torus-2QoS dfsssp,minhop $'nue\nnue_max_num_vls 4'; do
+  echo "routing_engine $engine" >engine.conf
+  exits 1 "engine.conf:1: the routing engine" export --policy policy.yaml --topology tree.topo --opensm-conf engine.conf --output refused
+done
+gives '.lanes | length == 2' analyze --opensm-conf opensm.conf --port-type ca
+printf 'qos_vlarb_high 0:0\nqos_vlarb_low 0:64,1:64\nqos_sl2vl 0,1,15,15\nenable_vl_packing TRUE\n' >>opensm.conf
+gives '(.path.sls[1].gbps | round) == 25 and (.warnings | map(select(test("VL15|vl_packing")) | split(";")[0]) ==
+  ["opensm.conf:9: enable_vl_packing lets the subnet manager renumber lanes, which is not modelled",
+   "opensm.conf:8: VL15 drops the packets of SLs 2, 3"])' \
+  analyze --opensm-conf opensm.conf --topology tree.topo --from node001 --to node032
+echo 'qos_ca_vlarb_low 0:64,1:192' >adapters.conf
+exits 0 "set for switch ports, so these are OpenSM's defaults; see the one that is set with --port-type ca" analyze --opensm-conf adapters.conf
+
 echo "A host's description stays text"
 sed 's/node001 mlx5_0/node001 \x1b[2J\xff/' tree.topo >hostile.topo
 echo 'node001 node032' >one.pairs

@@ -82,6 +82,52 @@ TEST_F(Members, WarnOfWhatMatchesNothing) {
                           says("'typo' of c matches no host port"), says("c has NO PORTS")));
 }
 
+TEST_F(Members, MatchAsOtherFilesAndMessagesWriteThem) {
+  for (const char* member :
+       {"gpu01 mlx5_0, store mlx5_0", "gpu01/mlx5_0,store/1", "gpu01 mlx5_0/1, store *:1"})
+    EXPECT_THAT(ports_of(member), ElementsAre(port[0], port[4])) << member;
+  EXPECT_THAT(ports_of("gpu01 mlx5_0, mlx5_1"), ElementsAre(port[0], port[1]));
+  EXPECT_THAT(ports_of("gpu01 mlx5_0/2"), ElementsAre());
+}
+
+TEST_F(Members, MatchWithOrWithoutADomainUnlessTwoHostsCouldBeMeant) {
+  builder.fabric.describe(builder.fabric[port[4]].node, "store.a.example mlx5_0");
+  EXPECT_THAT(ports_of("store,gpu02.a.example"), ElementsAre(port[2], port[4]));
+  EXPECT_THAT(ports_of("stor?"), ElementsAre(port[4]));
+  EXPECT_THAT(ports_of("store.b.example"), ElementsAre());
+  builder.fabric.describe(builder.fabric[port[3]].node, "store.b.example mlx5_0");
+  EXPECT_THAT(ports_of("store"), ElementsAre());
+}
+
+TEST_F(Members, MatchBySwitchLessWhatIsExcluded) {
+  const NodeId managed = builder.add_switch("MF0;leaf-02:MQM9700/U1");
+  const PortId guest = builder.add_host("guest", managed);
+  for (const std::string& name : {std::string("leaf-[02-02]"), std::string("MF0;leaf-02:MQM9700/U1"),
+                                  std::string("leaf*"), to_string(builder.fabric[managed].guid)})
+    EXPECT_THAT(ports_of("switch:" + name), ElementsAre(guest)) << name;
+  const Membership members = match("{t: {members: [switch: gpu-leaf], exclude: ['gpu* mlx5_0', store]}}");
+  EXPECT_THAT(members.ports[TenantId{1}], ElementsAre(port[1], port[2]));
+  EXPECT_THAT(members.ports[default_tenant], ElementsAre(port[0], port[3], port[4], guest));
+}
+
+TEST_F(Members, ShareAListByAlias) {
+  EXPECT_THAT(
+      match("{a: {members: &servers [store, gpu02]}, b: {members: [*servers, gpu010]}}").ports[TenantId{2}],
+      ElementsAre(port[2], port[3], port[4]));
+}
+
+TEST_F(Members, NameTheCauseOfAMiss) {
+  for (const auto& [member, advice] :
+       {std::pair("stoer", "the nearest host is 'store'"),
+        std::pair("switch:gpu-laef", "the nearest switch is 'gpu-leaf'"),
+        std::pair("gpu01 store", "'store' is a host"), std::pair("gpu01 mlx5_0, store", "'store' is a host"),
+        std::pair("store mlx5_1", "the host is there, with 'mlx5_0:1'"),
+        std::pair("gpu01 mlx5_[0-2]", "no host port matches 'mlx5_2'")}) {
+    EXPECT_THAT(match(fmt::format("{{t: {{members: '{}'}}}}", member)).warnings.at(0).text(),
+                ::testing::HasSubstr(advice));
+  }
+}
+
 TEST(MembersAtScale, AThousandTenantsDivideAFullSubnet) {
   const Fabric fabric = routing::fat_tree({3, 128, 3, 48000}).value();
   std::string text = "tenants:\n";

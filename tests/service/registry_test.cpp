@@ -48,6 +48,28 @@ TEST_F(Service, AVirtualFunctionIsAMemberWhereverTheManagersFileHasIt) {
   EXPECT_THAT(ports(), Contains(rig.port("l02"))) << "a file that is being written changes nothing";
 }
 
+TEST_F(Service, AnAddedTenantIsWarnedOfMembersThatMatchNothingAndOfANameLikeAnothers) {
+  Rig rig(config);
+  rig.connect();
+  const Json added =
+      rig.ask({{"command", "tenant-add"}, {"name", "A"}, {"members", {"l03", "r04x"}}})["result"];
+  EXPECT_THAT(added["warnings"].get<std::vector<std::string>>(),
+              ::testing::ElementsAre(HasSubstr("the nearest host is 'r04'"),
+                                     HasSubstr("A and a differ only in letter case")));
+  const Json listed =
+      rig.ask({{"command", "members"}, {"members", {"switch:sw-l"}}, {"exclude", {"l0[1-3]"}}},
+              Access::query)["result"];
+  ASSERT_EQ(listed["ports"].size(), 1);
+  EXPECT_EQ(listed["ports"][0]["host"], "l04");
+}
+
+TEST_F(Service, ANewPolicyThatOnlyExcludesMoreIsMatchedAgain) {
+  Rig rig(config);
+  rig.connect();
+  rig.apply("tenants: {a: {members: [l01, r01], exclude: r01}}");
+  EXPECT_THAT(rig.intent().deployment->members.ports[TenantId{1}], ::testing::ElementsAre(rig.port("l01")));
+}
+
 TEST_F(Service, ABadFileAtStartLeavesTheStoredGenerationInForce) {
   Rig(config).connect();
   for (const std::string& text : {std::string("tenants: ["), overbooked}) {
