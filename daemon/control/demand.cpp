@@ -95,6 +95,8 @@ void judge_demand(const Deployment& model, const Readings& readings, const Conte
       // A sender whose gain has run out was offered more and did not take it.
       const double slack = memory.gain >= most_gain ? 0.03 : 0.2;
       const double scatter = 1 / std::sqrt(marks_a_period(memory, readings));
+      // One whose gain is too low cannot take its offer.
+      expected *= std::min(1.0, memory.gain);
       memory.wants_more = part_of_offer(flow, memory) > expected * std::exp(-slack - 3 * scatter);
     }
     memory.last_gbps = flow.gbps;

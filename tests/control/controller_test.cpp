@@ -73,6 +73,19 @@ TEST_F(ControllerTest, ASenderThatWantsLittleIsNotWoundUp) {
   EXPECT_NEAR(timer("l02") / timer("l01"), 8, 2);
 }
 
+TEST_F(ControllerTest, ASenderThatWasSlowedTooMuchIsNotTakenToWantLittle) {
+  const std::string tenants =
+      R"({gold: {members: [l01, r01]}, bronze: {weight: 4, members: "l0[2-3],r0[2-3]"}})";
+  controller.adopt(testing::Planned(planned.subnet, tenants).shared());
+  step(sweep_of(32, 34), 4);  // the timers have not reached the adapters yet
+  Gbps gold = 0;
+  for (int period = 0; period < 10; ++period) {
+    gold = 100 / (1 + 2 * timer("l01") / timer("l02"));
+    step(sweep_of(gold, 50 - gold / 2));
+  }
+  EXPECT_NEAR(gold, 20, 1);
+}
+
 TEST_F(ControllerTest, AnUnreadableCounterIsNotZeroDemand) {
   step(sweep_of(80, 10), 2);
   const Settings before = *controller.settings();
