@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cassert>
+#include <set>
 #include <utility>
 
 #include "apply/limit_writer.hpp"
@@ -418,10 +419,11 @@ void SyncReport::add(SyncReport later) {
   later.sets += sets;
   later.drifted.insert(later.drifted.begin(), drifted.begin(), drifted.end());
   for (const auto list : {&SyncReport::one_map, &SyncReport::cc_rejected, &SyncReport::limits_rejected,
-                          &SyncReport::limits_overwritten})
-    std::ranges::copy(this->*list, std::back_inserter(later.*list));
-  later.other_lanes.insert(later.other_lanes.end(), other_lanes.begin(), other_lanes.end());
-  later.remapped.insert(later.remapped.end(), remapped.begin(), remapped.end());
+                          &SyncReport::limits_overwritten, &SyncReport::other_lanes, &SyncReport::remapped}) {
+    std::set<PortId> both((this->*list).begin(), (this->*list).end());
+    both.insert((later.*list).begin(), (later.*list).end());
+    (later.*list).assign(both.begin(), both.end());
+  }
   later.new_originals |= new_originals;
   if (!later.error) later.error = std::move(error);
   *this = std::move(later);

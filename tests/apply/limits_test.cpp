@@ -27,7 +27,9 @@ struct Limits : ::testing::Test {
   RateLimits& words = devices.ports[host].qos_words;
 
   Limits() {
-    for (testing::FakeNode& node : devices.nodes) node.nvidia = node.limiters = true;
+    // NVIDIA's switches would be asked about their routing, with the same vendor attribute.
+    for (const NodeId id : devices.nodes.ids())
+      devices.nodes[id].nvidia = devices.nodes[id].limiters = !fabric[id].is_switch();
     settings.limits.resize(fabric.ports().size());
   }
 
