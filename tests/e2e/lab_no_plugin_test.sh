@@ -54,3 +54,12 @@ lab stop opensm
 sed -i 's/^qos TRUE/qos FALSE/' "$lab_dir/opensm.conf"
 lab start opensm
 [[ $(maps) == "$planned" ]] || fail "OpenSM wrote its tables"
+
+echo "Rate limiters hold eight tenants' shares on two lanes, with every job on SL 0"
+lab_down
+sed "s|^topology: .*|topology: $scenarios/two-spines.topo|" "$scenarios/rate-limiters.yaml" >scenario.yaml
+lab_up scenario.yaml --no-plugin
+rates_settle "all-to-all" '(.t0 | within(76; 81.9)) and all(.t1, .t7; within(28.5; 38.7)) and
+  all(.t2, .t4; within(6.1; 16.3)) and all(.t3, .t6; within(17.3; 27.5)) and (.t5 | within(39.7; 49.9)) and
+  .t0 + .t1 + .t2 + .t3 + .t4 + .t5 + .t6 + .t7 > 238.1'
+expect 'finding("limiters-disagree") | not'
