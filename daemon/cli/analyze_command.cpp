@@ -8,6 +8,7 @@
 #include "cli/analyze_input.hpp"
 #include "cli/offline_input.hpp"
 #include "cli/output.hpp"
+#include "fabric/balanced_routes.hpp"
 #include "formats/text.hpp"
 #include "formats/values.hpp"
 
@@ -126,7 +127,7 @@ Result<std::string> report_path(const Arguments& arguments, const AnalyzeInput& 
   const std::vector<PortId> path =
       trace(fabric,
             given ? std::move(subnet.routes)
-                  : while_saying("Computing routes", [&] { return balanced_shortest_paths(fabric); }),
+                  : while_saying("Computing routes", [&] { return balanced_paths_between_hosts(fabric); }),
             source, fabric[destination].lid);
   if (path.empty())
     return fail({"--to"}, "no route leads there", "check the topology and the forwarding tables");

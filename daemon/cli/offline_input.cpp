@@ -7,6 +7,7 @@
 #include "cli/activity.hpp"
 #include "cli/offline_ports.hpp"
 #include "cli/output.hpp"
+#include "fabric/balanced_routes.hpp"
 #include "formats/forwarding_tables.hpp"
 #include "formats/partitions_file.hpp"
 #include "formats/text.hpp"
@@ -233,7 +234,7 @@ Result<OfflinePlan> plan_offline(const std::string& policy_file, const Arguments
         {"partitions", counted(subnet->partitions.size(), "partition"), subnet->partitions_file});
   std::ranges::for_each(formats::unmodelled_options(subnet->options), warn);
   Activity activity("Computing routes");
-  if (!arguments.has("--routes")) subnet->routes = balanced_shortest_paths(subnet->fabric);
+  if (!arguments.has("--routes")) subnet->routes = balanced_paths_between_hosts(subnet->fabric);
   activity.say("Planning");
   IBSHARE_TRY(planned, plan::deploy(subnet, std::move(policy), subnet->names, sls));
   std::ranges::copy(plan::surprises(planned), std::back_inserter(planned.members.warnings));
