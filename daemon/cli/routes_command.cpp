@@ -7,6 +7,7 @@
 #include "cli/output.hpp"
 #include "formats/forwarding_tables.hpp"
 #include "formats/pairs_file.hpp"
+#include "formats/pasted.hpp"
 #include "policy/reader.hpp"
 #include "routing/route_choice.hpp"
 #include "routing/route_score.hpp"
@@ -22,7 +23,8 @@ constexpr std::size_t most_listed_routes = 10'000;  // for each pair
 // A host that sends to itself, as a permutation may have it, uses no link and is left out.
 Result<std::vector<HostPair>> load_pairs(const std::string& file, const OfflineSubnet& subnet) {
   IBSHARE_TRY(text, formats::read_text_file(file, formats::max_pairs_bytes));
-  IBSHARE_TRY(named, formats::parse_pairs(text, file));
+  const formats::Pasted pasted(text);
+  IBSHARE_TRY(named, formats::parse_pairs(pasted.text(), file));
   const policy::HostIndex index(subnet.fabric, subnet.partitions, subnet.names);
   std::vector<HostPair> pairs;
   for (const formats::NamedPair& pair : named) {

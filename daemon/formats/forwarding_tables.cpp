@@ -7,6 +7,7 @@
 #include <array>
 #include <fstream>
 
+#include "formats/pasted.hpp"
 #include "formats/text.hpp"
 
 namespace ibshare::formats {
@@ -23,7 +24,8 @@ class ForwardingReader {
 
   Result<> read_text(std::string_view text, const std::string& file) {
     current_.reset();
-    for (Lines lines(text, file); const auto line = lines.next();)
+    const Pasted pasted(text);
+    for (Lines lines(pasted.text(), file); const auto line = lines.next();)
       IBSHARE_CHECK(read_line(*line, lines.where()));
     return {};
   }
@@ -45,7 +47,7 @@ class ForwardingReader {
     current_.reset();
     std::ifstream stream(path);
     for (std::array<char, 4096> line{}; ++where.line, stream.getline(line.data(), line.size());) {
-      IBSHARE_CHECK(read_line(trim(line.data()), where));
+      IBSHARE_CHECK(read_line(trim(Pasted(line.data()).text()), where));
     }
     if (!stream.eof()) return fail(where, "cannot read this line", "check that it is the right file");
     return {};

@@ -1,5 +1,6 @@
 #include "formats/node_names.hpp"
 
+#include "formats/pasted.hpp"
 #include "formats/text.hpp"
 #include "formats/values.hpp"
 
@@ -7,7 +8,8 @@ namespace ibshare::formats {
 
 Result<NodeNames> parse_node_names(std::string_view text, const std::string& file) {
   NodeNames names;
-  for (Lines lines(text, file); const auto line = lines.next();) {
+  const Pasted pasted(text);
+  for (Lines lines(pasted.text(), file); const auto line = lines.next();) {
     if (line->empty() || line->starts_with('#')) continue;
     Scanner scanner(*line);
     IBSHARE_TRY(guid, at(lines.where(), parse_guid(scanner.word())));

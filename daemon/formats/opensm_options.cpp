@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "formats/pasted.hpp"
 #include "formats/text.hpp"
 #include "formats/topology_file.hpp"
 #include "formats/values.hpp"
@@ -28,6 +29,11 @@ Result<OpensmOptions> parse_opensm_options(std::string_view text, const std::str
     if (matters && (name.find_first_of("=:") != std::string_view::npos || value.starts_with('='))) {
       return fail(lines.where(), "OpenSM would not understand " + quote(*line),
                   "put only a space between an option and its value");
+    }
+    if (const auto setting = line->substr(0, line->find('#')); matters && Pasted(setting).text() != setting) {
+      return fail(lines.where(),
+                  "OpenSM would not understand the no-break space or colour code in " + quote(*line),
+                  "retype the line");
     }
     if (value.size() >= 2 && (value.front() == '"' || value.front() == '\'') && value.back() == value.front())
       value = value.substr(1, value.size() - 2);

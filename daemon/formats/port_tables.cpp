@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "formats/pasted.hpp"
 #include "formats/text.hpp"
 #include "formats/values.hpp"
 
@@ -258,7 +259,7 @@ Result<TypedPort> port_from_options(const OpensmOptions& options, std::string_vi
 }
 
 Result<TypedPort> parse_smpquery(std::string_view text, const std::string& file) {
-  return SmpqueryReader().read(text, file);
+  return SmpqueryReader().read(Pasted(text).text(), file);
 }
 
 }  // namespace ibshare::formats

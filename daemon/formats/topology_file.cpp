@@ -1,8 +1,7 @@
 // Tells a topology's format from its text.
 #include "formats/topology_file.hpp"
 
-#include <algorithm>
-
+#include "formats/pasted.hpp"
 #include "formats/topology_builder.hpp"
 
 namespace ibshare::formats {
@@ -24,27 +23,13 @@ auto* parser_of(std::string_view text) {
   return parse_ibnetdiscover;
 }
 
-// ESC [ 1;31 m, and the ESC [ K that grep puts after it.
-std::string without_colours(std::string_view text) {
-  std::string out;
-  for (std::size_t at = 0; (at = text.find("\x1b[")) != std::string_view::npos;) {
-    const std::size_t end = std::min(text.find_first_not_of("0123456789;", at + 2), text.size() - 1);
-    const bool colour = text[end] == 'm' || text[end] == 'K';
-    out += text.substr(0, colour ? at : at + 2);
-    text.remove_prefix(colour ? end + 1 : at + 2);
-  }
-  return out += text;
-}
-
 }  // namespace
 
 Result<Dump> parse_dump(std::string_view text, const std::string& file) {
-  const std::size_t escape = text.find("\x1b[");
-  if (escape == std::string_view::npos) return parser_of(text)(text, file);
-  const std::string plain = without_colours(text);
-  IBSHARE_TRY(dump, parser_of(plain)(plain, file));
-  if (plain.size() < text.size()) {
-    dump.warnings.push_back({{file, 1 + static_cast<int>(std::ranges::count(text.substr(0, escape), '\n'))},
+  const Pasted pasted(text);
+  IBSHARE_TRY(dump, parser_of(pasted.text())(pasted.text(), file));
+  if (pasted.coloured_line() > 0) {
+    dump.warnings.push_back({{file, pasted.coloured_line()},
                              "a terminal's escape codes for colour are passed over",
                              "save the dump with '>' to be without them"});
   }

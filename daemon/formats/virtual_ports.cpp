@@ -1,5 +1,6 @@
 #include "formats/virtual_ports.hpp"
 
+#include "formats/pasted.hpp"
 #include "formats/sections.hpp"
 
 namespace ibshare::formats {
@@ -15,7 +16,8 @@ Result<VirtualPorts> parse_virtual_ports(std::string_view text, const std::strin
     if (const auto node = row.known(2)) ports.try_emplace(Guid{*node}, Guid{physical});
     return {};
   };
-  IBSHARE_CHECK(read_section(text, file, "VPORTS", {"PortGUID", "VPortGUID", "VNodeGUID"}, 2, add));
+  IBSHARE_CHECK(
+      read_section(Pasted(text).text(), file, "VPORTS", {"PortGUID", "VPortGUID", "VNodeGUID"}, 2, add));
   return ports;
 }
 

@@ -10,6 +10,7 @@
 #include <unordered_set>
 
 #include "fabric/topology.hpp"
+#include "formats/pasted.hpp"
 #include "formats/yaml_slips.hpp"
 
 namespace ibshare::formats {
@@ -37,17 +38,6 @@ std::string suggestion(std::string_view word, std::initializer_list<std::string_
   const auto near = closest(word, std::span(known.begin(), known.size()));
   return near ? fmt::format("did you mean '{}'?", *near)
               : fmt::format("use one of: {}", fmt::join(known, ", "));
-}
-
-// Text from a web page or a word processor has no-break and thin spaces, which YAML does not take for blanks.
-void plain_spaces(std::string& text) {
-  std::size_t kept = 0;
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    const std::size_t length = leading_space(std::string_view(text).substr(i));
-    text[kept++] = length > 0 ? ' ' : text[i];
-    if (length > 0) i += length - 1;
-  }
-  text.resize(kept);
 }
 
 // A key that is not known may be the trace of another slip.
@@ -281,8 +271,8 @@ Result<std::optional<YamlNode>> parse_optional_yaml(std::string_view text, const
     return fail({file}, fmt::format("the text is larger than the limit of {} MiB", max_yaml_bytes / mebibyte),
                 "use host lists");
   }
-  IBSHARE_TRY(clean, to_text(std::string(text), file));
-  plain_spaces(clean);
+  IBSHARE_TRY(decoded, to_text(std::string(text), file));
+  const std::string clean(Pasted(decoded).text());
   IBSHARE_CHECK(screen_yaml(clean, file));
   YamlBuilder builder(file);
   try {

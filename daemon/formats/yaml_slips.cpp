@@ -151,6 +151,11 @@ Error explain_yaml_error(std::string_view text, Location where, std::string_view
     if (!tab && lacks_colon_and_space(suspect))
       return {place, "not valid YAML: " + quote(suspect), "write a colon and a space after the key"};
   }
+  if (line.starts_with('`') || line.starts_with('@')) {
+    return {std::move(where),
+            fmt::format("not valid YAML: no line may start with '{}', as in {}", line.front(), quote(line)),
+            "remove the line if it is a code fence, or put the text in quotes"};
+  }
   return {
       std::move(where), "not valid YAML: " + printable(message.substr(0, 100)),
       tab ? "indent with spaces, not tabs"

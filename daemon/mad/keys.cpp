@@ -36,6 +36,9 @@ Result<std::vector<NumberLine>> read_number_lines(const std::filesystem::path& p
     std::istringstream words(text.substr(0, text.find('#')));
     NumberLine parsed{line};
     for (std::string word; words >> word;) {
+      if (std::ranges::any_of(word, [](unsigned char byte) { return byte > 0x7f; }))
+        return fail({path, line}, "a byte-order mark or another character that is not ASCII",
+                    "save the file as plain ASCII");
       const auto number = parse_key_number(word);
       if (!number) return fail({path, line}, "not a 64-bit number", remedy);
       parsed.numbers.push_back(*number);

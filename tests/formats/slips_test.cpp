@@ -1,10 +1,12 @@
 // Files as people save and type them.
 #include <set>
 
+#include "formats/forwarding_tables.hpp"
 #include "formats/host_list.hpp"
 #include "formats/node_names.hpp"
 #include "formats/partitions_file.hpp"
 #include "formats/port_tables.hpp"
+#include "formats/topology_file.hpp"
 #include "policy/reader.hpp"
 #include "routing/fat_tree.hpp"
 #include "tests/formats/seeds.hpp"
@@ -31,6 +33,8 @@ TEST(YamlSlips, AreNamedAtTheirLine) {
     EXPECT_THAT(refusal(policy::parse_policy(std::string("tenants:\n  a:") + tenant + "\n", "f")),
                 HasSubstr(message));
   }
+  EXPECT_THAT(refusal(parse_yaml("```yaml\na: b\n```\n", "f")),
+              HasSubstr("f:1: not valid YAML: no line may start with '`'"));
 }
 
 TEST(YamlSlips, ThatLeaveNoDoubtAreRead) {
@@ -56,6 +60,32 @@ TEST(YamlSlips, TooManyValuesAreRefusedBeforeParsing) {
 
 TEST(Text, BytesThatAreNotUtf8AreNotPrinted) {
   EXPECT_EQ(printable("a\x9b[2J \xc2\x9b \xff \u5316"), "a?[2J ? ? \u5316");
+}
+
+// As a terminal or a web page would hand it on.
+std::string as_pasted(const std::string& text) {
+  return "\x1b[1;32m" + replaced(replaced(text, " ", "\u00a0"), "\n", "\x1b[0m\x1b[K\n\x1b[32m");
+}
+
+TEST(PastedText, GivesWhatTheOriginalGives) {
+  for (const char* name : {"grouped.topo", "ports.topo", "edge.iblinkinfo", "edge.lst", "edge.db_csv"}) {
+    const std::string text = seed(std::string("topology/") + name);
+    EXPECT_TRUE(parse_topology(as_pasted(text), "f").value() == parse_topology(text, "f").value()) << name;
+  }
+  const Fabric tree = routing::fat_tree({.radix = 4}).value();
+  const Routes routes = balanced_shortest_paths(tree);
+  EXPECT_TRUE(parse_forwarding_tables(as_pasted(format_forwarding_tables(tree, routes)), "f", tree).value() ==
+              routes);
+  EXPECT_EQ(parse_node_names(as_pasted("0x3 \"oak hca\"\n"), "f").value(), (NodeNames{{Guid{3}, "oak hca"}}));
+  const std::string tables = seed("smpquery/switch.txt");
+  EXPECT_EQ(parse_smpquery(as_pasted(tables), "f").value().sl2vl, parse_smpquery(tables, "f").value().sl2vl);
+  EXPECT_EQ(parse_yaml(as_pasted("a: b c\n"), "f").value().find("a")->text().value(), "b c");
+}
+
+TEST(PastedText, IsRefusedWhereOpenSmWouldMisreadIt) {
+  EXPECT_THAT(refusal(parse_opensm_options("qos TRUE\nmax_op_vls\u00a02\n", "f")),
+              HasSubstr("f:2: OpenSM would not understand the no-break space"));
+  EXPECT_TRUE(parse_opensm_options("qos TRUE  #\u00a0on\n", "f"));
 }
 
 TEST(HostLists, FoldToWhatExpandsToTheSameNames) {

@@ -44,6 +44,11 @@ TEST_F(KeysTest, ErrorsNameTheLineButNeverTheKey) {
   }
 }
 
+TEST_F(KeysTest, AByteOrderMarkIsNamed) {
+  EXPECT_THAT(read_keys({.m_key = file("m", "\ufeff0x1\n")}).error().text(),
+              HasSubstr(":1: a byte-order mark"));
+}
+
 TEST_F(KeysTest, AMissingOrEmptyFileIsAnError) {
   EXPECT_THAT(read_keys({.guid2mkey = folder / "absent"}).error().text(), HasSubstr("No such file"));
   EXPECT_THAT(read_keys({.cc_key = folder}).error().text(), HasSubstr("cannot read"));
