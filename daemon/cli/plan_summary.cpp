@@ -4,12 +4,11 @@
 
 #include <algorithm>
 
+#include "cli/missing_cc.hpp"
 #include "cli/offline_ports.hpp"
 
 namespace ibshare::cli {
 namespace {
-
-constexpr std::string_view missing_cc = "no congestion control or rate limiters";
 
 std::vector<Cell> summary_row(const Deployment& offline, TenantId id) {
   const policy::Tenant& tenant = offline.policy.tenants[id];
@@ -53,6 +52,19 @@ void print_missing_cc(const Deployment& offline) {
       uncapped.empty() ? "" : ", and " + listed(uncapped, 4) + " is not enforced there");
 }
 
+// Without this, nothing would explain why ACHIEVABLE adds up to less than the link.
+void print_kept_sls(const Deployment& offline) {
+  std::vector<std::string> sls;
+  for (std::size_t sl = 1; sl < sl_count; ++sl) {
+    if (offline.plan.kept_sls[sl]) sls.push_back(std::to_string(sl));
+  }
+  if (sls.empty()) return;
+  fmt::print(
+      "SL {}: reserved, or used by SHARP or the site's own rules. Where that keeps a lane, it counts as busy "
+      "too.\n",
+      listed(sls));
+}
+
 // Tenants with the same thing to say share a line.
 void print_plan_notes(const Deployment& offline) {
   std::map<std::string, std::vector<std::string>> tenants_by_note;
@@ -60,11 +72,9 @@ void print_plan_notes(const Deployment& offline) {
   for (const TenantId id : tenants_to_show(offline.policy)) {
     const plan::TenantPlan& planned = offline.plan.tenants[id];
     std::vector<std::string> notes = planned.notes;
-    std::erase_if(notes, [](const std::string& note) { return note.starts_with(missing_cc); });
-    // The line about the ports has said so already.
-    const std::size_t said =
-        any_cc ? std::string::npos : planned.reason.find(", and that switch does no congestion control");
-    if (planned.enforcement != plan::Enforcement::hardware) notes.push_back(planned.reason.substr(0, said));
+    std::erase_if(notes, tells_of_missing_cc);
+    if (planned.enforcement != plan::Enforcement::hardware)
+      notes.push_back(any_cc ? planned.reason : without_missing_cc(planned.reason));
     for (const std::string& note : notes) tenants_by_note[note].push_back(offline.policy.tenants[id].name);
   }
   constexpr std::size_t most_notes = 12;
@@ -117,6 +127,7 @@ void print_summary(const OfflinePlan& offline, const Arguments& arguments) {
   for (const TenantId id : tenants_to_show(offline.policy)) table.add(summary_row(offline, id));
   fmt::print("{}\nShares are of the tightest link, with every tenant that may cross it busy.\n",
              table.text());
+  print_kept_sls(offline);
   print_plan_notes(offline);
   print_missing_cc(offline);
   if (!offline.paths && std::ranges::any_of(offline.policy.tenants, [](const policy::Tenant& tenant) {

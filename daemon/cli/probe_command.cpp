@@ -42,7 +42,8 @@ Result<Probed> probe_fabric(const Arguments& arguments) {
   IBSHARE_TRY(number, arguments.integer("--ca-port", 1, 254, 0));
   IBSHARE_TRY(keys, mad::read_keys({.m_key = arguments.text("--m-key-file"),
                                     .guid2mkey = arguments.text("--guid2mkey-file"),
-                                    .cc_key = arguments.text("--cc-key-file")}));
+                                    .cc_key = arguments.text("--cc-key-file"),
+                                    .guid2cckey = arguments.text("--guid2cckey-file")}));
   mad::UmadOptions options{{arguments.text("--ca"), number}, {mad::Class::subnet, mad::Class::performance}};
   if (cc == "auto") options.classes.push_back(mad::Class::congestion);
   IBSHARE_TRY(transport, mad::UmadTransport::open(options));
@@ -178,6 +179,7 @@ const Command probe_command{"probe",
                              {"--m-key-file", "FILE", "A file that holds the M_Key"},
                              {"--guid2mkey-file", "FILE", "OpenSM's M_Key for each port"},
                              {"--cc-key-file", "FILE", "A file that holds the CC_Key"},
+                             {"--guid2cckey-file", "FILE", "NVIDIA's CC_Key for each port"},
                              {"--json", "", "Print the file that --probe of check, plan and export takes"}},
                             run_probe,
                             "sudo ibshare probe --json > probe.json"};

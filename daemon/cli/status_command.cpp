@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "cli/client.hpp"
+#include "cli/missing_cc.hpp"
 #include "fabric/topology.hpp"
 
 namespace ibshare::cli {
@@ -78,7 +79,7 @@ class Remarks {
   std::map<std::string, std::vector<std::string>> tenants_;
 };
 
-void remark_on(const Json& tenant, bool writing, Remarks& remarks) {
+void remark_on(const Json& tenant, bool writing, bool any_cc, Remarks& remarks) {
   const std::string name = tenant.at("name");
   if (!tenant.at("wrong_sl").is_null()) {
     remarks.add(name, fmt::format("seen sending on SL {}, not its SL {}; give its jobs 'ibshare env {}'",
@@ -87,8 +88,17 @@ void remark_on(const Json& tenant, bool writing, Remarks& remarks) {
   if (const Json& link = tenant.at("guarantee_broken_at"); !link.is_null()) {
     remarks.add(name, "wants more and stays under its guarantee at " + plain(link.at("name")));
   }
-  if (writing && !tenant.at("share_asked").is_null()) remarks.add(name, tenant.at("reason"));
-  for (const Json& note : tenant.at("notes")) remarks.add(name, note);
+  if (const std::string reason = tenant.at("reason"); writing && !tenant.at("share_asked").is_null())
+    remarks.add(name, any_cc ? reason : without_missing_cc(reason));
+  for (const std::string note : tenant.at("notes")) {
+    if (!tells_of_missing_cc(note)) {
+      remarks.add(name, note);
+      continue;
+    }
+    remarks.add(name, fmt::format("ports with {} can gain by sending on another tenant's SL", missing_cc));
+    if (note.find("is not enforced") != std::string::npos)
+      remarks.add(name, "its cap is not enforced on those ports");
+  }
   if (!tenant.at("expires").is_null()) remarks.add(name, "expires at " + local_time(tenant.at("expires")));
 }
 
@@ -98,9 +108,10 @@ void print_status(const Json& status) {
   Table table(
       {"TENANT", ">SL", ">PORTS", ">WEIGHT", "GUARANTEE", ">ASKED", ">PROGRAMMED", ">Gb/s", "HELD BY", ""});
   Remarks remarks;
+  const bool any_cc = status.at("fabric").is_object() && status.at("fabric").at("ports_with_cc") != 0;
   for (const Json& tenant : status.at("tenants")) {
     table.add(tenant_row(tenant, writing));
-    remark_on(tenant, writing, remarks);
+    remark_on(tenant, writing, any_cc, remarks);
   }
   fmt::print("\n{}\n", table.text());
   if (!status.at("fabric").is_null()) {

@@ -184,16 +184,17 @@ class PolicyReader {
       if (tenant.members.empty() && !tenant.exclude.empty())
         return exclude->error("the tenant lists no members to take these from", "move it to one that does");
     }
-    return read_serves(node, tenant);
+    const auto serves = node.find("serves");
+    return serves ? read_serves(*serves, tenant) : Result<>();
   }
 
-  Result<> read_serves(const YamlNode& node, Tenant& tenant) {
-    const auto serves = node.find("serves");
-    if (!serves) return {};
-    for (const YamlNode& item : serves->items()) {
+  Result<> read_serves(const YamlNode& serves, Tenant& tenant) {
+    for (const YamlNode& item : serves.items()) {
       const auto as_map = item.is_map() && item.allow_keys({"tenant"}) ? item.find("tenant") : std::nullopt;
       const std::string text = (as_map ? "tenant:" : "") + as_map.value_or(item).text().value_or("");
-      if (const auto name = named_tenant(text); !name) {
+      if (item.is_list()) {
+        IBSHARE_CHECK(read_serves(item, tenant));
+      } else if (const auto name = named_tenant(text); !name) {
         IBSHARE_CHECK(read_member(item, tenant.serves));
       } else if (name->empty()) {
         return item.error("no tenant is named", "write it like \"tenant:physics\"");

@@ -34,7 +34,13 @@ TEST_F(Tables, LeaveOutAHiddenColumn) {
 TEST_F(Tables, NeverPassAControlCodeOrAStrayByteToTheTerminal) {
   Table table({"NAME", "N"});
   table.add({"\x1b[2J\n\x9b", "1"});
-  EXPECT_EQ(table.text(), "NAME       N\n?[2J?\\x9b  1\n");
+  EXPECT_EQ(table.text(), "NAME    N\n?[2J??  1\n");
+}
+
+TEST(Documents, KeepTheirLinesAndTabsAndNoOtherControlCode) {
+  ::testing::internal::CaptureStdout();
+  print_document("# \x1b[2J \x9b\n\ttenants: {}\n");
+  EXPECT_EQ(::testing::internal::GetCapturedStdout(), "# ?[2J ?\n\ttenants: {}\n");
 }
 
 }  // namespace

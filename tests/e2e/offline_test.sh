@@ -63,6 +63,9 @@ echo '0x0200000000000100 "db1"' >names.map
 echo 'blue=0x800a : 0x0200000000000901=full, 0x0200000000000a01;' >partitions.conf
 gives '.tenants[0].ports == 3' check named.yaml --topology tree.topo --node-name-map names.map --partitions partitions.conf
 exits 0 "give --partitions" check named.yaml --topology tree.topo
+echo 'qos TRUE' >plain.conf
+echo 'tenants: {a: {members: node001, serves: "pkey:0x0a"}}' >serving.yaml
+gives '.warnings == [] and .sources.partitions == "partitions.conf"' check serving.yaml --topology tree.topo --opensm-conf plain.conf
 
 echo "init and members"
 ibshare init --topology tree.topo >first.yaml
@@ -70,8 +73,8 @@ grep -qF -- '- "node[001-032]"' first.yaml || fail "init did not fold the names"
 ibshare init --topology tree.topo --partitions partitions.conf >first.yaml
 gives '.warnings == [] and (.tenants | map([.name, .ports])) == [["blue", 2], ["node", 30], ["default", 0]]' \
   check first.yaml --topology tree.topo --partitions partitions.conf
-for dump in "$source_dir"/../shared/real/topologies/{loginoff-qdr,psmn-x5,ufm-lab-mixed,topograph-ndr}.topo; do
-  [[ -e $dump ]] || continue
+for dump in "$source_dir"/../shared/real/topologies/*.topo; do
+  [[ -e $dump && $dump != *truncated* ]] || continue
   ibshare init --topology "$dump" >first.yaml
   gives '.ok and .warnings == [] and ([.tenants[:-1][].ports] | add) == .fabric.host_ports' check first.yaml --topology "$dump"
 done
@@ -91,6 +94,16 @@ exits 0 "opensm.conf:3: warning: max_op_vls_ca allows 2 lanes" \
 grep -q '^Ports: .*read 2 to 4 lanes.* from opensm.conf; assumed 8 table entries' out.log || fail "export did not say what it read"
 grep -qx 'qos_sw2sw_vlarb_low (null)' qos/opensm.conf || fail "export left a table between switches"
 gives '[.vlarb_low[][0]] | max == 1' analyze --opensm-conf qos/opensm.conf
+printf 'qos TRUE\nmax_op_vls 2\nqos_policy_file /absent/rules.conf\n' >two.conf
+exits 0 "two.conf:3: warning: '/absent/rules.conf' is not here" \
+  export --policy policy.yaml --topology tree.topo --opensm-conf two.conf --output two
+gives '.lanes | map([.vl, (.share * 4 | round)]) == [[0, 2], [1, 2]]' analyze --opensm-conf two/opensm.conf
+printf 'qos-ulps\n  default : 0\n  any, target-port-guid 0x0200000000000101 : 1\nend-qos-ulps\n' >rules.conf
+gives '[.tenants[].sl] == [0, 2, 3]' export --policy policy.yaml --topology tree.topo --opensm-conf two.conf --output two
+head -n 4 two/qos-policy.conf | cmp - rules.conf || fail "export dropped the site's rules"
+ibshare check policy.yaml --topology tree.topo --opensm-conf two.conf >out.log
+grep -q "^SL 1: reserved, or used by" out.log || fail "the site's SL is not mentioned"
+rm rules.conf
 ibshare check policy.yaml --topology tree.topo --lanes 2 >out.log
 (($(grep -c "gain by sending" out.log) == 1)) || fail "missing CC is not told once"
 sed 's/4xEDR$/& s=4 w=2 v=2/' tree.topo >full.topo

@@ -47,6 +47,7 @@ as_planned || fail "the tables are not as planned"
 [[ $(sim smpquery pkeys 4 1 && sim smpquery pkeys 2 0) == "$pkeys" ]] || fail "a P_Key table has changed"
 expect '.writer.drift == 0 and (tenant("silver") | .ports == 6 and .share_programmed == 0.25)'
 exits 0 '^gold +1 +2 +4 .* 50.0% +50.0% ' ibshare status
+(($(ibshare status | grep -c "gain by sending") == 1)) || fail "missing CC is not told once"
 eval "$(ibshare env silver)"
 [[ $NCCL_IB_SL == 2 && $UCX_IB_SL == 2 ]] || fail "env gave SL $NCCL_IB_SL"
 exits 2 "did you mean 'silver'" ibshare env silvre

@@ -116,6 +116,13 @@ TEST_F(Members, ShareAListByAlias) {
       ElementsAre(port[2], port[3], port[4]));
 }
 
+TEST_F(Members, AreServedByAnAliasThatNamesATenant) {
+  const Membership members = match(
+      "{a: {members: gpu02}, b: {members: store, serves: &clients ['tenant:a']},"
+      " c: {members: store, serves: [*clients, gpu010]}}");
+  EXPECT_THAT(members.served[TenantId{3}], ElementsAre(port[2], port[3]));
+}
+
 TEST_F(Members, NameTheCauseOfAMiss) {
   for (const auto& [member, advice] :
        {std::pair("stoer", "the nearest host is 'store'"),

@@ -68,6 +68,19 @@ TEST(AccessRules, GiveChangesToRootAndOurUserAndQueriesToTheGroup) {
   EXPECT_TRUE(rules.may_feed({5, {}}) && !rules.may_feed({100, {}}));
 }
 
+TEST_F(Service, AQueryGroupThatDoesNotExistIsAFinding) {
+  for (const char* group : {"ibshare", "*", "4242", "root"}) {
+    config.query_group = group;
+    EXPECT_FALSE(query_group_error(config)) << group;
+  }
+  config.query_group = "no-such-group";
+  config.query_group_error = query_group_error(config);
+  Rig rig(config);
+  rig.connect();
+  EXPECT_THAT(rig.ask({{"command", "status"}})["result"]["findings"].dump(),
+              HasSubstr("there is no group 'no-such-group'"));
+}
+
 TEST_F(Service, RequestsNeedTheirRights) {
   Rig rig(config);
   rig.connect();
