@@ -73,5 +73,12 @@ version: 1
 #  address: 127.0.0.1
 #  max_tenants: 1000   # that get series of their own
 
+# The HTTPS API; see api.md. It is off by default. Only a loopback address can do without TLS.
+#api:
+#  listen: 0.0.0.0:9684
+#  certificate_file: /etc/ibshare/api.crt
+#  key_file: /etc/ibshare/api.key
+#  tokens_file: /etc/ibshare/tokens
+
 # debug, info, warning or error
 #log_level: info

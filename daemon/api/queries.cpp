@@ -80,6 +80,13 @@ Result<Json> members_query(const Query& query) {
                                query.json.value("exclude", std::vector<std::string>()));
 }
 
+Result<Json> policy_query(const Query& query) {
+  const intent::Generation& current = query.status.intent->generation;
+  return Json{{"generation", current.number}, {"revision", current.revision},
+              {"user", current.user},         {"managing", current.managing},
+              {"file", current.policy.file},  {"policy", current.policy.text}};
+}
+
 // With "generation", that one alone and with its policy's text.
 Result<Json> history_query(const Query& query) {
   const auto describe = [](const intent::Generation& generation) {

@@ -15,6 +15,9 @@ struct Query {
 };
 
 Result<Json> status_query(const Query& query);
+Result<Json> tenants_query(const Query& query);
+Result<Json> tenant_query(const Query& query);
+Result<Json> policy_query(const Query& query);
 Result<Json> env_query(const Query& query);
 Result<Json> members_query(const Query& query);
 Result<Json> history_query(const Query& query);

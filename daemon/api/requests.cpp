@@ -2,48 +2,86 @@
 
 #include <fmt/core.h>
 
-#include <cmath>
-
-#include "api/queries.hpp"
+#include "api/outcome.hpp"
+#include "api/tenant_spec.hpp"
 #include "formats/text.hpp"
 #include "intent/compose.hpp"
 
 namespace ibshare::api {
 namespace {
 
-using Response = std::variant<std::string, intent::Change>;
+intent::Condition condition_of(const ParsedJson& json) {
+  intent::Condition condition;
+  if (json.contains("if_revision"))
+    condition.unchanged_since = json.at("if_revision").get<intent::Revision>();
+  if (json.contains("if_exists")) condition.exists = json.at("if_exists").get<bool>();
+  return condition;
+}
 
 Result<intent::Change> tenant_to_add(const Query& query) {
   const ParsedJson& json = query.json;
   intent::AddedTenant tenant{json.at("name"), json.value("parent", ""), json.at("members")};
-  if (json.contains("keys")) json.at("keys").get_to(tenant.keys);
-  if (json.contains("expires_in_s")) {
-    constexpr std::int64_t ten_years = 315'360'000;
-    const double seconds = json.at("expires_in_s");
-    if (seconds <= 0 || seconds > ten_years)
-      return fail({}, "the expiry is out of range", "give 1s to ten years");
-    tenant.expires = static_cast<std::int64_t>(std::ceil(query.status.now.unix_time + seconds));
-  }
+  if (json.contains("keys")) IBSHARE_CHECK(read_spec(json.at("keys"), query.status.now, tenant));
+  if (json.contains("expires_in_s"))
+    IBSHARE_CHECK(read_expiry(json.at("expires_in_s"), query.status.now, tenant));
   return tenant;
+}
+
+Result<intent::Change> tenant_to_put(const Query& query, bool whole) {
+  const std::string name = query.json.at("tenant");
+  const std::size_t slash = name.starts_with('/') ? std::string::npos : name.rfind('/');
+  intent::Put put{{name.substr(slash + 1), slash == std::string::npos ? "" : name.substr(0, slash)},
+                  condition_of(query.json)};
+  IBSHARE_TRY(named, read_spec(query.json.at("spec"), query.status.now, put.tenant));
+  if (whole && !named.contains("members"))
+    return fail({}, "the tenant has no members", R"(list them under "members", or write "members": [])");
+  if (!whole) put.only = std::move(named);
+  return put;
 }
 
 Result<intent::Change> change_of(const std::string& command, const Query& query) {
   const ParsedJson& json = query.json;
+  if (command == "tenant-put" || command == "tenant-update")
+    return tenant_to_put(query, command == "tenant-put");
+  if (command == "tenant-remove") return intent::Remove{json.at("tenant"), condition_of(json)};
+  if (command == "apply" || command == "dry-run")
+    return intent::Apply{{json.at("file"), json.at("text")}, command == "dry-run", condition_of(json)};
+  if (json.contains("if_revision") || json.contains("if_exists"))
+    return fail({}, command + " takes no condition", "");
   if (command == "restore") return intent::Restore{};
   if (command == "tenant-add") return tenant_to_add(query);
-  if (command == "tenant-remove") return intent::Remove{json.at("tenant")};
-  if (command != "rollback") return intent::Apply{{json.at("file"), json.at("text")}, command == "dry-run"};
   if (!json.contains("generation")) return intent::Rollback{};
   return intent::Rollback{json.at("generation").get<std::uint64_t>()};
 }
 
-Result<Response> route(const Query& query, Access access) {
+Result<> may_change(const Rights& rights, const std::string& command, const ParsedJson& json) {
+  if (rights.parent.empty()) {
+    return refuse("permission denied",
+                  "only root, ibshared's own user and tokens of a role other than 'read' may make changes");
+  }
+  if (command.starts_with("tenant-")) {
+    const std::string path =
+        command == "tenant-add" ? json.value("parent", "") + "/" : json.at("tenant").get<std::string>();
+    if (path.starts_with(rights.parent + "/")) return {};
+  }
+  return refuse("permission denied",
+                fmt::format("this token may change only the tenants nested under {}", rights.parent));
+}
+
+Failure failure_of(const Error& error) {
+  return {error, error.kind == Error::Kind::refusal ? Reason::conflict : Reason::bad_request};
+}
+
+Outcome route(const Query& query, const Rights& rights) {
   struct Command {
     Access needs;
     Result<Json> (*answer)(const Query& query);  // null for a change
   };
   static const std::map<std::string, Command> commands{
       {"status", {Access::query, status_query}},
+      {"tenant-list", {Access::query, tenants_query}},
+      {"tenant-show", {Access::query, tenant_query}},
+      {"policy", {Access::query, policy_query}},
       {"env", {Access::query, env_query}},
       {"members", {Access::query, members_query}},
       {"history", {Access::query, history_query}},
@@ -60,23 +98,31 @@ Result<Response> route(const Query& query, Access access) {
       {"rollback", {Access::change}},
       {"restore", {Access::change}},
       {"tenant-add", {Access::change}},
+      {"tenant-put", {Access::change}},
+      {"tenant-update", {Access::change}},
       {"tenant-remove", {Access::change}},
   };
   if (query.json.value("version", protocol_version) != protocol_version) {
-    return fail({}, "ibshare and ibshared speak different protocol versions",
-                "restart ibshared after an upgrade");
+    return Failure{
+        {{}, "ibshare and ibshared speak different protocol versions", "restart ibshared after an upgrade"}};
   }
   const std::string name = query.json.at("command");
   const auto command = commands.find(name);
   if (command == commands.end()) {
-    return fail({}, "ibshared knows no request " + formats::quote(name), "restart it after an upgrade");
+    return Failure{{{}, "ibshared knows no request " + formats::quote(name), "restart it after an upgrade"}};
   }
-  if (access < command->second.needs) {
-    return refuse("permission denied", "only root and ibshared's own user may make changes");
+  if (rights.access < command->second.needs) {
+    if (const auto allowed = may_change(rights, name, query.json); !allowed)
+      return Failure{allowed.error(), Reason::forbidden};
   }
-  if (command->second.answer == nullptr) return change_of(name, query);
-  IBSHARE_TRY(answer, command->second.answer(query));
-  return json_text({{"result", std::move(answer)}});
+  if (command->second.answer == nullptr) {
+    auto change = change_of(name, query);
+    return change ? Outcome(std::move(*change)) : failure_of(change.error());
+  }
+  auto answer = command->second.answer(query);
+  if (answer) return Answer{std::move(*answer)};
+  const bool missing = query.json.contains("tenant") && !requested_tenant(query);
+  return missing ? Failure{answer.error(), Reason::not_found} : failure_of(answer.error());
 }
 
 std::vector<Error> warnings_of_added(const Deployment& deployment, TenantId id) {
@@ -101,15 +147,21 @@ Json result_of(const reconcile::Reply& reply) {
   if (const auto* removed = std::get_if<intent::Remove>(&reply.request.change)) {
     return {{"tenant", removed->tenant}, {"revision", intent.revision}};
   }
-  if (const auto* added = std::get_if<intent::AddedTenant>(&reply.request.change)) {
-    const TenantId id = intent::find_tenant(*intent.policy, added->full_name()).value();
-    return {{"tenant", added->full_name()},
-            {"sl", intent.deployment->plan.tenants[id].sl},
-            {"ports", intent.deployment->members.ports[id].size()},
-            {"guarantee_held", or_null(plan::guarantee_held(*intent.deployment, id))},
-            {"expires", or_null(added->expires)},
-            {"warnings", warnings_json(warnings_of_added(*intent.deployment, id))},
-            {"revision", intent.revision}};
+  const auto* put = std::get_if<intent::Put>(&reply.request.change);
+  if (const auto* asked =
+          put != nullptr ? &put->tenant : std::get_if<intent::AddedTenant>(&reply.request.change)) {
+    const std::string name = asked->full_name();
+    const auto added = std::ranges::find(intent.added, name, &intent::AddedTenant::full_name);
+    const TenantId id = intent::find_tenant(*intent.policy, name).value();
+    Json result{{"tenant", name},
+                {"sl", intent.deployment->plan.tenants[id].sl},
+                {"ports", intent.deployment->members.ports[id].size()},
+                {"guarantee_held", or_null(plan::guarantee_held(*intent.deployment, id))},
+                {"expires", or_null(added->expires)},
+                {"warnings", warnings_json(warnings_of_added(*intent.deployment, id))},
+                {"revision", intent.revision}};
+    if (put != nullptr) result["changed"] = reply.receipt.changed;
+    return result;
   }
   const bool in_force = intent.deployment && intent.generation.managing;
   return {{"generation", intent.generation.number},
@@ -118,35 +170,56 @@ Json result_of(const reconcile::Reply& reply) {
           {"revision", intent.revision}};
 }
 
+std::string line_of(Outcome outcome) {
+  auto* answer = std::get_if<Answer>(&outcome);
+  return json_text(answer != nullptr ? Json{{"result", std::move(answer->json)}}
+                                     : error_json(std::get<Failure>(outcome)));
+}
+
 }  // namespace
 
-Response respond(const Status& status, const intent::Store& store, std::string_view request, Access access) {
-  if (access == Access::none) {
-    return respond(
-        refuse("permission denied", fmt::format("join the group '{}'", status.config->query_group)).value());
+Outcome outcome_of(const Query& query, const Rights& rights) {
+  if (rights.access == Access::none) {
+    const auto remedy = fmt::format("join the group '{}'", query.status.config->query_group);
+    return Failure{refuse("permission denied", remedy).value(), Reason::forbidden};
   }
   try {
-    auto response = parse_json(request).and_then([&](const ParsedJson& json) {
-      return route({status, json, store}, access);
-    });
-    return response ? std::move(*response) : respond(response.error());
+    return route(query, rights);
   } catch (const ParsedJson::exception& exception) {
-    return respond(Error{{}, fmt::format("bad request: {}", exception.what())});
+    return Failure{{{}, fmt::format("bad request: {}", exception.what())}};
   }
 }
 
-std::string respond(const reconcile::Reply& reply) {
-  return reply.receipt.result ? json_text({{"result", result_of(reply)}})
-                              : respond(reply.receipt.result.error());
+Outcome outcome_of(const reconcile::Reply& reply) {
+  if (reply.receipt.result) return Answer{result_of(reply)};
+  const Failure plain = failure_of(reply.receipt.result.error());
+  const std::array reasons{plain.reason, Reason::not_found, Reason::stale, Reason::conflict,
+                           Reason::unavailable};
+  return Failure{plain.error, reasons.at(raw(reply.receipt.objection))};
 }
 
-std::string respond(const Error& error) {
-  return json_text({{"error",
-                     {{"code", error.kind},
-                      {"file", error.where.file},
-                      {"line", error.where.line},
-                      {"what", error.what},
-                      {"remedy", error.remedy}}}});
+Json error_json(const Failure& failure) {
+  const Error& error = failure.error;
+  return {{"error",
+           {{"code", error.kind},
+            {"reason", reason_names.at(raw(failure.reason)).word},
+            {"file", error.where.file},
+            {"line", error.where.line},
+            {"what", error.what},
+            {"remedy", error.remedy}}}};
 }
+
+std::variant<std::string, intent::Change> respond(const Status& status, const intent::Store& store,
+                                                  std::string_view request, const Rights& rights) {
+  const auto json = parse_json(request);
+  if (!json) return respond(json.error());
+  Outcome outcome = outcome_of({status, *json, store}, rights);
+  if (auto* change = std::get_if<intent::Change>(&outcome)) return std::move(*change);
+  return line_of(std::move(outcome));
+}
+
+std::string respond(const reconcile::Reply& reply) { return line_of(outcome_of(reply)); }
+
+std::string respond(const Error& error) { return line_of(failure_of(error)); }
 
 }  // namespace ibshare::api

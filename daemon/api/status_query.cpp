@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "api/queries.hpp"
+#include "api/tenant_spec.hpp"
 
 namespace ibshare::api {
 namespace {
@@ -45,14 +46,29 @@ Json tenant_json(const Status& status, TenantId id, const plan::SlAssignment& sl
       {"expires", added != nullptr ? or_null(added->expires) : Json()}};
 }
 
-Json tenants_json(const Status& status) {
+// What a list of tenants says beyond the status.
+Json with_terms(Json json, const Status& status, TenantId id, const intent::AddedTenant* added) {
+  Json members = Json::array();
+  for (const policy::Member& member : status.intent->policy->tenants[id].members)
+    members.push_back(member.text);
+  json["members"] = std::move(members);
+  json["revision"] = added != nullptr ? added->revision : status.intent->generation.revision;
+  json["user"] = added != nullptr ? added->user : status.intent->generation.user;
+  json["spec"] = added != nullptr ? spec_json(*added) : Json();
+  return json;
+}
+
+Json tenants_json(const Status& status, bool terms) {
   const auto& tenants = status.intent->policy->tenants;
   const plan::SlAssignment sls = status.intent->sls();
   std::map<std::string, const intent::AddedTenant*> added;
   for (const intent::AddedTenant& tenant : status.intent->added) added[tenant.full_name()] = &tenant;
   Json::array_t list;
-  for (const TenantId id : tenants.ids())
-    list.push_back(tenant_json(status, id, sls, added[tenants[id].name]));
+  for (const TenantId id : tenants.ids()) {
+    Json json = tenant_json(status, id, sls, added[tenants[id].name]);
+    list.push_back(terms ? with_terms(std::move(json), status, id, added[tenants[id].name])
+                         : std::move(json));
+  }
   // The default tenant goes last.
   std::rotate(list.begin(), list.begin() + 1, list.end());
   return list;
@@ -116,7 +132,20 @@ Result<Json> status_query(const Query& query) {
                 {"last_sweep_s", seconds(status.collector.last_sweep_took)},
                 {"last_step_s", seconds(status.collector.last_step_took)}}},
               // Last, since an ordered object copies its values as it grows, here and in the client.
-              {"tenants", tenants_json(status)}};
+              {"tenants", tenants_json(status, false)}};
+}
+
+Result<Json> tenants_query(const Query& query) {
+  return Json{{"revision", query.status.intent->revision}, {"tenants", tenants_json(query.status, true)}};
+}
+
+Result<Json> tenant_query(const Query& query) {
+  const intent::Intent& intent = *query.status.intent;
+  IBSHARE_TRY(id, requested_tenant(query));
+  const auto found =
+      std::ranges::find(intent.added, intent.policy->tenants[id].name, &intent::AddedTenant::full_name);
+  const intent::AddedTenant* added = found != intent.added.end() ? &*found : nullptr;
+  return with_terms(tenant_json(query.status, id, intent.sls(), added), query.status, id, added);
 }
 
 }  // namespace ibshare::api

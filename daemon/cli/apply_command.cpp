@@ -75,12 +75,28 @@ Exit dry_run(const Arguments& arguments, Json policy) {
   }
 }
 
+// Not by way of /dev/stdin, which cannot be opened where it is a socket, or another user's pipe.
+Result<std::string> read_standard_input(const std::string& name) {
+  std::string bytes(formats::max_yaml_bytes + 1, '\0');
+  bytes.resize(std::fread(bytes.data(), 1, bytes.size(), stdin));
+  if (std::ferror(stdin) != 0)
+    return fail({name}, "cannot read it: " + std::generic_category().message(errno), "");
+  if (bytes.size() <= formats::max_yaml_bytes) return formats::to_text(std::move(bytes), name);
+  return fail({name},
+              fmt::format("larger than the limit of {} MiB", formats::max_yaml_bytes / formats::mebibyte),
+              "check that it is a policy");
+}
+
 Result<Exit> run_apply(const Arguments& arguments) {
-  const std::string file = arguments.text("FILE");
-  IBSHARE_TRY(text, formats::read_text_file(file, formats::max_yaml_bytes));
+  const bool piped = arguments.text("FILE") == "-";
+  const std::string file = piped ? "<stdin>" : arguments.text("FILE");
+  IBSHARE_TRY(text,
+              piped ? read_standard_input(file) : formats::read_text_file(file, formats::max_yaml_bytes));
   // Here too, so that a slip is reported even when the daemon is down.
   IBSHARE_CHECK(policy::parse_policy(text, file));
-  Json policy{{"file", std::filesystem::absolute(file).lexically_normal()}, {"text", text}};
+  Json policy{{"file", piped ? file : std::filesystem::absolute(file).lexically_normal().string()},
+              {"text", text}};
+  IBSHARE_CHECK(add_condition(arguments, policy));
   if (arguments.has("--dry-run")) return dry_run(arguments, std::move(policy));
   return make_change(arguments, "apply", std::move(policy), arguments.has("--wait"), print_generation);
 }
@@ -106,7 +122,8 @@ void print_history(const Json& history) {
 
 const Command apply_command{"apply",
                             "Put a policy in force, as a new generation",
-                            {{"FILE", "", "The policy", true},
+                            {{"FILE", "", "The policy; - is standard input", true},
+                             condition_option,
                              {"--dry-run", "", "Show what would change, and change nothing"},
                              wait_option,
                              timeout_option,

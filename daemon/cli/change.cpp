@@ -76,6 +76,14 @@ void print_unconfirmed(const Json& progress) {
 
 }  // namespace
 
+Result<> add_condition(const Arguments& arguments, Json& fields) {
+  if (!arguments.has(condition_option.name)) return {};
+  const auto parse = [](std::string_view text) { return formats::parse_integer(text, 0, INT64_MAX); };
+  IBSHARE_TRY(revision, arguments.as(condition_option.name, parse));
+  fields["if_revision"] = revision;
+  return {};
+}
+
 Result<Exit> make_change(const Arguments& arguments, const std::string& command, Json fields, bool wait,
                          const std::function<void(const Json&)>& print) {
   IBSHARE_TRY(patience, arguments.as("--timeout", formats::parse_duration, "15s"));

@@ -6,12 +6,15 @@
 
 #include "formats/text.hpp"
 #include "formats/values.hpp"
+#include "remote/servers.hpp"
 #include "wire/socket.hpp"
 
 namespace ibshare::cli {
 namespace {
 
 constexpr int request_version = 1;
+
+remote::Settings chosen_servers;
 
 // The daemon plans before it answers a change, which takes seconds on the largest fabrics.
 Result<Duration> reply_patience() {
@@ -38,27 +41,58 @@ Result<std::string> exchange_line(const std::string& request, Duration patience)
               "see whether ibshared is stopped or stuck; a change that it has started still takes effect");
 }
 
+tl::unexpected<Exit> failed(const Error& error, Exit code) { return tl::unexpected(complain(error, code)); }
+
+// Of a reply that is no result. Over the network it may be a proxy's.
+tl::unexpected<Exit> failed(const Json& reply, const std::string& detail) {
+  if (!reply.contains("error") || !reply["error"].contains("what"))
+    return failed({{}, "the reply is not ibshared's" + detail, ""}, Exit::unreachable);
+  const Json& error = reply["error"];
+  return tl::unexpected(complain({{error.at("file"), error.at("line")}, error.at("what"), error.at("remedy")},
+                                 error.at("code") == 1 ? Exit::no : Exit::bad_input,
+                                 error.value("reason", "")));
+}
+
+Reply ask_servers(const std::string& request, Duration patience) {
+  static Result<remote::Servers> servers = remote::Servers::open(chosen_servers);
+  if (!servers) return failed(servers.error(), Exit::bad_input);
+  const auto response = servers->send({"POST", "/v1/requests", request}, patience);
+  if (!response)
+    return failed(response.error(),
+                  response.error().kind == Error::Kind::refusal ? Exit::unreachable : Exit::bad_input);
+  Json reply = Json::parse(response->body, nullptr, false);
+  if (response->status == 200 && reply.is_object()) return reply;
+  return failed(reply, fmt::format(" (HTTP {})", response->status));
+}
+
 }  // namespace
 
+Result<> choose_servers(const Arguments& arguments) {
+  chosen_servers = remote::Settings::from_environment();
+  if (arguments.has("--server")) chosen_servers.servers = arguments.all("--server");
+  chosen_servers.token_file = arguments.text("--token-file", chosen_servers.token_file);
+  chosen_servers.ca_file = arguments.text("--ca-file", chosen_servers.ca_file);
+  if (!chosen_servers.servers.empty() || arguments.values.empty()) return {};
+  return fail({arguments.values.begin()->first}, "no server is named",
+              "give --server, or set IBSHARE_SERVER");
+}
+
 Reply ask(const std::string& command, Json fields) {
-  const auto failed = [](const Error& error, Exit code) { return tl::unexpected(complain(error, code)); };
   const auto patience = reply_patience();
   if (!patience) return failed(patience.error(), Exit::bad_input);
   fields["version"] = request_version;
   fields["command"] = command;
+  if (!chosen_servers.servers.empty()) return ask_servers(json_text(fields), *patience);
   const auto line = exchange_line(json_text(fields), *patience);
   if (!line) return failed(line.error(), Exit::unreachable);
-
   Json reply = Json::parse(*line, nullptr, false);
   if (reply.contains("result")) return std::move(reply["result"]);
-  if (!reply.contains("error")) return failed({{}, "the reply is not ibshared's", ""}, Exit::unreachable);
-  const Json& error = reply["error"];
-  return failed({{error.at("file"), error.at("line")}, error.at("what"), error.at("remedy")},
-                error.at("code") == 1 ? Exit::no : Exit::bad_input);
+  return failed(reply, "");
 }
 
 Json ask_if_running(const std::string& command) {
-  if (!wire::connect_to(wire::run_dir() / wire::control_socket_name)) return nullptr;
+  if (chosen_servers.servers.empty() && !wire::connect_to(wire::run_dir() / wire::control_socket_name))
+    return nullptr;
   return ask(command, nullptr).value_or(nullptr);
 }
 

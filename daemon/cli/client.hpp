@@ -10,7 +10,15 @@ namespace ibshare::cli {
 // The daemon's result. A failure has been printed already, and is the code to exit with.
 using Reply = tl::expected<Json, Exit>;
 
-// One request on the control socket. `fields` is an object, or null.
+// They go before or after any command's name.
+inline const Options server_options{
+    {"--server", "URL", "Ask over the API; repeat it for standbys (or IBSHARE_SERVER)", false, true},
+    {"--token-file", "FILE", "Holds the API's token (or IBSHARE_TOKEN_FILE)"},
+    {"--ca-file", "FILE", "Trust only this authority or certificate (or IBSHARE_CA_FILE)"}};
+// Before the first request.
+Result<> choose_servers(const Arguments& arguments);
+
+// One request, on the control socket or to the chosen servers. `fields` is an object, or null.
 Reply ask(const std::string& command, Json fields);
 
 // The same, but null and silent if no daemon answers.

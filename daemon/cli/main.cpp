@@ -2,40 +2,47 @@
 
 #include <CLI/CLI.hpp>
 
-#include "cli/output.hpp"
+#include "cli/client.hpp"
 #include "formats/text.hpp"
 
 namespace ibshare::cli {
 namespace {
 
+CLI::Option* declare(CLI::App& app, const Option& option) {
+  if (option.name.starts_with('-') && option.value.empty())
+    return app.add_flag(option.name)->description(option.help)->disable_flag_override();
+  CLI::Option* added = app.add_option(option.name)
+                           ->description(option.help)
+                           ->type_name(option.value)
+                           ->required(option.required);
+  if (option.repeats) added->expected(1, -1)->allow_extra_args(!option.name.starts_with('-'))->take_all();
+  return added;
+}
+
 void declare(CLI::App& parent, const Command& command, const std::string& group) {
   CLI::App* app = parent.add_subcommand(command.name, command.summary)->group(group);
   app->footer(command.example.empty() ? "" : "Example:\n  " + command.example);
-  for (const Option& option : command.options) {
-    if (option.name.starts_with('-') && option.value.empty()) {
-      app->add_flag(option.name)->description(option.help)->disable_flag_override();
-      continue;
-    }
-    CLI::Option* added = app->add_option(option.name)
-                             ->description(option.help)
-                             ->type_name(option.value)
-                             ->required(option.required);
-    if (option.repeats) added->expected(1, -1)->allow_extra_args(!option.name.starts_with('-'))->take_all();
-  }
+  for (const Option& option : command.options) declare(*app, option);
+  for (const Option& option : server_options) declare(*app, option)->group("");
   for (const Command& inner : command.subcommands) declare(*app, inner, "Commands");
   app->require_subcommand(command.subcommands.empty() ? 0 : 1, 1);
 }
 
-Exit run_chosen(const CLI::App& parent, const std::vector<Command>& commands) {
+Arguments with_typed(Arguments arguments, const CLI::App& app, const Options& options) {
+  for (const Option& option : options) {
+    for (const std::string& value : app.get_option(option.name)->results())
+      arguments.values[option.name].push_back(value);
+  }
+  return arguments;
+}
+
+Exit run_chosen(const CLI::App& parent, const std::vector<Command>& commands, const Arguments& outer) {
   const CLI::App& app = *parent.get_subcommands().front();
   const Command& command = *std::ranges::find(commands, app.get_name(), &Command::name);
-  if (!command.subcommands.empty()) return run_chosen(app, command.subcommands);
-  Arguments arguments;
-  for (const Option& option : command.options) {
-    const CLI::Option* typed = app.get_option(option.name);
-    if (typed->count() > 0) arguments.values[option.name] = typed->results();
-  }
-  const Result<Exit> outcome = command.run(arguments);
+  const Arguments servers = with_typed(outer, app, server_options);
+  if (!command.subcommands.empty()) return run_chosen(app, command.subcommands, servers);
+  const Result<Exit> outcome =
+      choose_servers(servers).and_then([&] { return command.run(with_typed({}, app, command.options)); });
   return outcome ? *outcome : complain(outcome.error(), Exit::bad_input);
 }
 
@@ -58,6 +65,7 @@ Error usage_error(const CLI::App& app, const std::vector<Command>& commands, con
 Exit run_program(int argc, char** argv) {
   CLI::App app("Weighted bandwidth sharing for InfiniBand tenants", "ibshare");
   app.set_version_flag("--version", "ibshare " IBSHARE_VERSION);
+  for (const Option& option : server_options) declare(app, option);
   app.require_subcommand(1, 1);
   app.footer("Exit codes: 0 fine; 1 the answer is no; 2 wrong usage or bad input; 3 daemon unreachable.");
   std::vector<Command> commands{status_command,   top_command,     congestion_command, explain_command,
@@ -82,7 +90,7 @@ Exit run_program(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     return complain(usage_error(app, commands, error), Exit::bad_input);
   }
-  return run_chosen(app, commands);
+  return run_chosen(app, commands, with_typed({}, app, server_options));
 }
 
 }  // namespace
@@ -92,6 +100,8 @@ int main(int argc, char** argv) {
   using namespace ibshare::cli;
   try {
     const Exit code = run_program(argc, argv);
+    // From the words themselves, since they may not have parsed.
+    if (code != Exit::fine && std::count(argv, argv + argc, json_option.name) > 0) print_complaint_json();
     if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0)
       throw std::system_error(errno, std::generic_category(), "cannot write the output");
     return static_cast<int>(code);

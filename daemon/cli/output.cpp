@@ -30,6 +30,8 @@ const char* escape_for(Tone tone) {
 }
 
 std::vector<std::string> given_warnings;
+Json last_complaint;
+bool json_printed = false;
 
 }  // namespace
 
@@ -125,6 +127,7 @@ void print_document(std::string_view text) {
 }
 
 void print_json(const Json& value) {
+  json_printed = true;
   const int indent = isatty(STDOUT_FILENO) != 0 ? 2 : -1;
   fmt::print("{}\n", value.dump(indent, ' ', true, Json::error_handler_t::replace));
 }
@@ -133,12 +136,25 @@ void print_result(const Arguments& arguments, const Json& json, std::string_view
   arguments.json() ? print_json(json) : fmt::print("{}", text);
 }
 
-Exit complain(const Error& error, Exit code) {
+Exit complain(const Error& error, Exit code, const std::string& reason) {
+  if (code != Exit::fine) {
+    constexpr std::array reasons{"", "conflict", "bad-request", "unreachable"};
+    last_complaint = {{"code", code},
+                      {"reason", reason.empty() ? reasons[raw(code)] : reason},
+                      {"file", error.where.file},
+                      {"line", error.where.line},
+                      {"what", error.what},
+                      {"remedy", error.remedy}};
+  }
   const auto room = Activity::make_room();
   // So that the two streams keep their order when they go to one place.
   std::fflush(stdout);
   fmt::print(stderr, "{}{}\n", error.where.file.empty() ? "ibshare: " : "", printable(error.text()));
   return code;
+}
+
+void print_complaint_json() {
+  if (!json_printed && !last_complaint.is_null()) print_json({{"error", last_complaint}});
 }
 
 Json warnings_given() { return given_warnings; }

@@ -69,8 +69,10 @@ void print_json(const Json& value);
 // The one or the other, as --json says.
 void print_result(const Arguments& arguments, const Json& json, std::string_view text);
 
-// To standard error.
-Exit complain(const Error& error, Exit code);
+// To standard error. `reason` is the daemon's word for a failure of its own.
+Exit complain(const Error& error, Exit code, const std::string& reason = "");
+// The last complaint as JSON, unless the command has printed JSON of its own.
+void print_complaint_json();
 // Each only once.
 void warn(const Error& warning);
 // Those so far, for a command's JSON.

@@ -8,6 +8,50 @@
 #include "intent/registry.hpp"
 
 namespace ibshare::intent {
+namespace {
+
+bool same_terms(const AddedTenant& a, const AddedTenant& b) {
+  return a.members == b.members && a.keys == b.keys && a.lists == b.lists;
+}
+
+AddedTenant patched(const AddedTenant& old, AddedTenant next, const std::set<std::string>& named) {
+  if (!named.contains("members")) next.members = old.members;
+  if (!named.contains("expires_in_s")) next.expires = old.expires;
+  const auto unnamed = [&](const auto& entry) { return !named.contains(entry.first); };
+  std::ranges::copy_if(old.keys, std::inserter(next.keys, next.keys.end()), unnamed);
+  std::ranges::copy_if(old.lists, std::inserter(next.lists, next.lists.end()), unnamed);
+  return next;
+}
+
+bool sound_alone(AddedTenant tenant) {
+  tenant.parent.clear();
+  policy::Policy empty;
+  return append_tenant(empty, tenant).has_value();
+}
+
+}  // namespace
+
+tl::unexpected<Error> Registry::object(Objection why, std::string what, std::string remedy) {
+  receipt_.objection = why;
+  return refuse(std::move(what), std::move(remedy));
+}
+
+// `last_change` is empty for what does not exist.
+Result<> Registry::check(const Condition& condition, const std::string& name,
+                         std::optional<Revision> last_change) {
+  const auto stale = [&](const std::string& what) {
+    return object(Objection::stale, what, "read it again, and repeat the change if it is still wanted");
+  };
+  if (condition.exists && *condition.exists != last_change.has_value())
+    return stale(name + (last_change ? " exists already" : " does not exist"));
+  if (!condition.unchanged_since || *condition.unchanged_since == intent_.revision) return {};
+  const Revision seen = *condition.unchanged_since;
+  if (seen > intent_.revision) return stale(fmt::format("there is no revision {} yet", seen));
+  if (!last_change)
+    return stale(fmt::format("{} does not exist, and revision {} is not the latest", name, seen));
+  if (*last_change <= seen) return {};
+  return stale(fmt::format("{} was changed by revision {}, after revision {}", name, *last_change, seen));
+}
 
 Result<> Registry::commit(Generation next, Planned deployment) {
   next.number = last_number_ + 1;
@@ -73,6 +117,9 @@ Result<> Registry::carry_out(Reload /*reload*/) {
 }
 
 Result<> Registry::carry_out(const Apply& apply) {
+  const Generation& current = intent_.generation;
+  IBSHARE_CHECK(check(apply.condition, "the policy",
+                      current.number != 0 ? std::optional(current.revision) : std::nullopt));
   if (!apply.dry_run && in_force(apply.policy)) return {};
   IBSHARE_TRY(deployment, try_policy(apply.policy, intent_.sls()));
   if (apply.dry_run) {
@@ -113,37 +160,68 @@ Result<> Registry::carry_out(Restore /*restore*/) {
 }
 
 Result<> Registry::carry_out(const AddedTenant& tenant) {
-  if (!intent_.deployment || !intent_.generation.managing)
-    return refuse("no policy is in force", "apply one first");
-  std::vector<AddedTenant> added = intent_.added;
-  const auto twin = std::ranges::find_if(added, [&](const AddedTenant& other) {
-    return other.name == tenant.name && other.parent == tenant.parent && other.members == tenant.members &&
-           other.keys == tenant.keys;
+  const auto twin = std::ranges::find_if(intent_.added, [&](const AddedTenant& other) {
+    return other.name == tenant.name && other.parent == tenant.parent && same_terms(other, tenant);
   });
-  if (twin != added.end()) {
-    if (std::exchange(twin->expires, tenant.expires) == tenant.expires) return {};
-    return commit(std::move(added), nullptr);
+  return place(tenant, twin != intent_.added.end() ? &*twin : nullptr);
+}
+
+Result<> Registry::carry_out(const Put& put) {
+  IBSHARE_TRY(old, find_added(put.tenant.full_name(), put.only.has_value(), put.condition));
+  return place(put.only ? patched(*old, put.tenant, *put.only) : put.tenant, old);
+}
+
+// Null for a name that is free, unless the tenant is `needed`.
+Result<const AddedTenant*> Registry::find_added(const std::string& name, bool needed,
+                                                const Condition& condition) {
+  const auto found = std::ranges::find(intent_.added, name, &AddedTenant::full_name);
+  if (found != intent_.added.end()) {
+    IBSHARE_CHECK(check(condition, "tenant " + name, found->revision));
+    return &*found;
   }
-  policy::Policy policy = *intent_.policy;
-  IBSHARE_CHECK(append_tenant(policy, tenant));
-  IBSHARE_TRY(next, deploy(std::move(policy), intent_.sls()));
-  if (const auto admitted = plan::admit_addition(*intent_.deployment, *next); !admitted) {
-    return refuse(admitted.error().what, admitted.error().remedy);
+  if (find_tenant(*intent_.policy, name))
+    return refuse(fmt::format("tenant {} is part of the policy", name),
+                  "change it there, or apply a policy without it");
+  if (needed)
+    return object(Objection::missing, "there is no tenant " + formats::quote(name), "see 'ibshare status'");
+  IBSHARE_CHECK(check(condition, "tenant " + formats::quote(name), std::nullopt));
+  return nullptr;
+}
+
+// In the place of `old`, or else as a new one.
+Result<> Registry::place(AddedTenant tenant, const AddedTenant* old) {
+  if (!intent_.deployment || !intent_.generation.managing)
+    return object(Objection::unavailable, "no policy is in force", "apply one first");
+  const std::string name = tenant.full_name();
+  const bool renewal = old != nullptr && same_terms(*old, tenant);
+  if (renewal && old->expires == tenant.expires) return {};
+  Planned next;
+  if (!renewal) {
+    policy::Policy policy = *intent_.policy;
+    auto placed =
+        old != nullptr ? replace_tenant(policy, tenant, intent_.added) : append_tenant(policy, tenant);
+    if (!placed && sound_alone(tenant)) receipt_.objection = Objection::no_room;
+    IBSHARE_CHECK(std::move(placed));
+    IBSHARE_TRY(planned, deploy(std::move(policy), intent_.sls()));
+    next = planned;
+    const auto admitted = plan::admit_addition(*intent_.deployment, *next, find_tenant(next->policy, name));
+    if (!admitted) return refuse(admitted.error().what, admitted.error().remedy);
   }
-  added.push_back(tenant);
+  if (old != nullptr) tenant.sl = old->sl;
+  tenant.revision = intent_.revision + 1;
+  tenant.user = user_;
+  std::vector<AddedTenant> added = intent_.added;
+  (old != nullptr ? added[old - intent_.added.data()] : added.emplace_back()) = std::move(tenant);
+  const char* verb = renewal ? "renewed" : old != nullptr ? "changed" : "added";
   IBSHARE_CHECK(commit(std::move(added), next));
-  receipt_.touched.push_back(tenant.full_name());
-  receipt_.logs.push_back({Level::info, fmt::format("tenant {} added by {}", tenant.full_name(), user_)});
+  if (!renewal) receipt_.touched.push_back(name);
+  receipt_.logs.push_back({Level::info, fmt::format("tenant {} {} by {}", name, verb, user_)});
   return {};
 }
 
 Result<> Registry::carry_out(const Remove& remove) {
   const std::string& name = remove.tenant;
-  if (std::ranges::find(intent_.added, name, &AddedTenant::full_name) == intent_.added.end()) {
-    if (!find_tenant(*intent_.policy, name))
-      return refuse("there is no tenant " + formats::quote(name), "see 'ibshare status'");
-    return refuse(fmt::format("tenant {} is part of the policy", name), "apply a policy without it");
-  }
+  IBSHARE_CHECK(find_added(name, true, remove.condition));
   IBSHARE_CHECK(this->remove({name}));
   receipt_.logs.push_back({Level::info, fmt::format("tenant {} removed by {}", name, user_)});
   return {};

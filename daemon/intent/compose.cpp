@@ -29,6 +29,7 @@ Result<> append_tenant(policy::Policy& policy, const AddedTenant& tenant) {
   }
   // JSON is YAML, and quotes whatever the caller sent.
   Json body = tenant.keys;
+  for (const auto& [key, list] : tenant.lists) body[key] = list;
   body["members"] = tenant.members;
   const std::size_t count = policy.tenants.size();
   auto added = formats::parse_yaml(json_text(Json{{tenant.name, body}}), "").and_then([&](const auto& map) {
@@ -39,6 +40,25 @@ Result<> append_tenant(policy::Policy& policy, const AddedTenant& tenant) {
   // It stands on no line of the policy's file.
   policy.tenants.at(count).line = 0;
   for (policy::Member& member : policy.tenants.at(count).members) member.line = 0;
+  return {};
+}
+
+Result<> replace_tenant(policy::Policy& policy, const AddedTenant& tenant,
+                        const std::vector<AddedTenant>& added) {
+  const std::string name = tenant.full_name();
+  std::set<std::string> family{name};
+  for (const AddedTenant& other : added) {
+    if (family.contains(other.parent)) family.insert(other.full_name());
+  }
+  policy::Policy trial = without(policy, family);
+  IBSHARE_CHECK(append_tenant(trial, tenant));
+  policy::Tenant next = trial.tenants.back();
+  for (const AddedTenant& other : added) {
+    if (family.contains(other.parent)) IBSHARE_CHECK(append_tenant(trial, other));
+  }
+  policy::Tenant& old = policy.tenants[find_tenant(policy, name).value()];
+  next.parent = old.parent;
+  old = std::move(next);
   return {};
 }
 

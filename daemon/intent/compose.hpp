@@ -11,6 +11,10 @@ namespace ibshare::intent {
 // that is missing, is a refusal; the rest is bad input.
 Result<> append_tenant(policy::Policy& policy, const AddedTenant& tenant);
 
+// The same in the place of its namesake among the `added`, whose nested tenants must still fit in it.
+Result<> replace_tenant(policy::Policy& policy, const AddedTenant& tenant,
+                        const std::vector<AddedTenant>& added);
+
 // The policy with the added tenants in it. One that no longer has a place there is a refusal.
 Result<policy::Policy> compose(const PolicySource& source, const std::vector<AddedTenant>& added);
 

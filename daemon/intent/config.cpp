@@ -97,6 +97,37 @@ Result<> read_metrics(const YamlNode& node, MetricsConfig& config) {
   return metrics.integer("max_tenants", config.max_tenants, 0, 100'000);
 }
 
+Result<> read_api(const YamlNode& node, ApiConfig& config) {
+  IBSHARE_CHECK(node.allow_keys({"listen", "certificate_file", "key_file", "tokens_file"}));
+  const Section api(node);
+  IBSHARE_CHECK(api.path("certificate_file", config.certificate_file));
+  IBSHARE_CHECK(api.path("key_file", config.key_file));
+  IBSHARE_CHECK(api.path("tokens_file", config.tokens_file));
+  if (node.kind() == YamlNode::Kind::null) return {};
+  IBSHARE_TRY(listen, node.require("listen"));
+  IBSHARE_TRY(text, listen.text());
+  if (formats::lower(text) == "off") return {};
+
+  const std::size_t colon = std::min(text.rfind(':'), text.size());
+  const bool ipv6 = text.starts_with('[') && text[colon - 1] == ']';
+  config.address = ipv6 ? text.substr(1, colon - 2) : text.substr(0, colon);
+  if (config.address == "localhost") config.address = "127.0.0.1";
+  const auto port = formats::parse_integer(text.substr(std::min(colon + 1, text.size())), 1, 65535);
+  in6_addr parsed{};
+  if (!port || inet_pton(ipv6 ? AF_INET6 : AF_INET, config.address.c_str(), &parsed) != 1)
+    return listen.error("not an IP address and a port", "write it like 0.0.0.0:9684, or \"[::]:9684\"");
+  config.port = static_cast<std::uint16_t>(*port);
+
+  if (config.tokens_file.empty())
+    return node.error("there is no tokens_file", "name the file of clients' tokens");
+  const bool loopback = ipv6 ? IN6_IS_ADDR_LOOPBACK(&parsed) : parsed.s6_addr[0] == 127;
+  if (config.certificate_file.empty() != config.key_file.empty())
+    return node.error("TLS needs both certificate_file and key_file", "name the other too");
+  if (!config.key_file.empty() || loopback) return {};
+  return listen.error("tokens would cross the network without TLS",
+                      "give certificate_file and key_file, or listen on 127.0.0.1");
+}
+
 Result<> read_choices(const YamlNode& root, Config& config) {
   if (const auto node = root.find("cc")) {
     IBSHARE_TRY(choice, node->one_of({"auto", "off"}));
@@ -120,31 +151,13 @@ Result<> read_config(const YamlNode& root, Config& config) {
   if (const auto version = root.find("version"); version && !version->as(formats::parse_integer, 1, 1)) {
     return version->error("this release reads version 1 only", "write 'version: 1', or upgrade IBShare");
   }
-  IBSHARE_CHECK(root.allow_keys({"version",
-                                 "cc",
-                                 "lanes_by_input",
-                                 "adaptive_routing",
-                                 "plugin",
-                                 "observe",
-                                 "period",
-                                 "clear_wait_counters",
-                                 "read_back_rate",
-                                 "mads",
-                                 "port",
-                                 "keys",
-                                 "node_name_map",
-                                 "generations_kept",
-                                 "shared_state",
-                                 "remote_manager",
-                                 "rediscover",
-                                 "query_group",
-                                 "opensm_user",
-                                 "log_level",
-                                 "metrics",
-                                 "rate_limiters",
-                                 "virtual_ports_file",
-                                 "qos_policy_file",
-                                 "partitions_file"}));
+  IBSHARE_CHECK(root.allow_keys(
+      {"version",        "cc",         "lanes_by_input",      "adaptive_routing",   "plugin",
+       "observe",        "period",     "clear_wait_counters", "read_back_rate",     "mads",
+       "port",           "keys",       "node_name_map",       "generations_kept",   "shared_state",
+       "remote_manager", "rediscover", "query_group",         "opensm_user",        "log_level",
+       "metrics",        "api",        "rate_limiters",       "virtual_ports_file", "qos_policy_file",
+       "partitions_file"}));
   const Section top(root);
   IBSHARE_CHECK(read_choices(root, config));
   IBSHARE_CHECK(top.flag("plugin", config.plugin));
@@ -166,6 +179,7 @@ Result<> read_config(const YamlNode& root, Config& config) {
   if (const auto node = root.find("port")) IBSHARE_CHECK(read_port_choice(*node, config.port));
   if (const auto node = root.find("keys")) IBSHARE_CHECK(read_key_files(*node, config.key_files));
   if (const auto node = root.find("metrics")) IBSHARE_CHECK(read_metrics(*node, config.metrics));
+  if (const auto node = root.find("api")) IBSHARE_CHECK(read_api(*node, config.api));
 
   IBSHARE_CHECK(top.path("virtual_ports_file", config.virtual_ports_file));
   std::filesystem::path name_map;

@@ -18,6 +18,14 @@ struct MetricsConfig {
   std::size_t max_tenants = 1000;  // that get series of their own
 };
 
+struct ApiConfig {
+  std::uint16_t port = 0;  // 0 is off
+  std::string address;
+  std::filesystem::path certificate_file;  // empty, with the key's, for plain HTTP on loopback
+  std::filesystem::path key_file;
+  std::filesystem::path tokens_file;
+};
+
 // ibshared's flags and configuration file. docs/configuration.md describes each key.
 struct Config {
   std::filesystem::path policy_file;
@@ -51,6 +59,7 @@ struct Config {
   std::string opensm_user;                 // empty: root, or the daemon's own user
   Level log_level = Level::info;
   MetricsConfig metrics;
+  ApiConfig api;
 };
 
 // Overrides what the document sets. Relative paths start at its own directory.

@@ -3,6 +3,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <variant>
 #include <vector>
@@ -46,6 +47,9 @@ struct AddedTenant {
   std::map<std::string, std::string> keys;  // weight, min and so on, as a policy would have them
   std::optional<std::int64_t> expires;      // Unix time
   std::optional<Sl> sl;                     // as assigned
+  std::map<std::string, std::vector<std::string>> lists;  // the keys that were given as lists, such as serves
+  Revision revision = 0;                                  // of its last change
+  std::string user;                                       // who made that
 
   [[nodiscard]] std::string full_name() const { return parent.empty() ? name : parent + "/" + name; }
   bool operator==(const AddedTenant&) const = default;
@@ -67,6 +71,12 @@ struct Intent {
   [[nodiscard]] plan::SlAssignment sls() const;
 };
 
+// What a client believes of the tenant or the policy that it changes. If that is wrong, nothing changes.
+struct Condition {
+  std::optional<Revision> unchanged_since;
+  std::optional<bool> exists;
+};
+
 // Only what every order does first: follow the subnet, expire tenants, and store what is not yet stored.
 struct Upkeep {};
 // The policy file becomes the policy, once there is a subnet and if it is admitted.
@@ -74,6 +84,7 @@ struct Reload {};
 struct Apply {
   PolicySource policy;
   bool dry_run = false;
+  Condition condition;
 };
 struct Rollback {
   std::optional<std::uint64_t> generation;  // else the one before the current
@@ -82,9 +93,18 @@ struct Restore {};
 // With the tenants added inside it.
 struct Remove {
   std::string tenant;
+  Condition condition;
+};
+// Adds a tenant, or replaces the added one of that name and keeps those inside it.
+struct Put {
+  AddedTenant tenant;
+  Condition condition;
+  // With this the tenant must exist, and only these keys change. They may include "members" and
+  // "expires_in_s".
+  std::optional<std::set<std::string>> only;
 };
 // Adding the same tenant again only renews its expiry.
-using Change = std::variant<Upkeep, Reload, Apply, Rollback, Restore, AddedTenant, Remove>;
+using Change = std::variant<Upkeep, Reload, Apply, Rollback, Restore, AddedTenant, Remove, Put>;
 
 // Of the subnet manager beside this daemon.
 enum class Role : std::uint8_t { away, standby, master };
@@ -97,6 +117,9 @@ struct Order {
   std::shared_ptr<const Subnet> site;  // null until the master's subnet has been probed
 };
 
+// Why a change failed, where its error's kind does not say.
+enum class Objection : std::uint8_t { none, missing, stale, no_room, unavailable };
+
 struct Receipt {
   Result<> result;
   std::shared_ptr<const Intent> intent;     // afterwards
@@ -104,8 +127,9 @@ struct Receipt {
   bool changed = false;                     // the order's own change made a revision
   std::shared_ptr<const Deployment> trial;  // of a dry run
   std::vector<Error> warnings;
-  std::vector<std::string> touched;  // tenants that came or went
+  std::vector<std::string> touched;  // tenants that came, changed or went
   std::vector<Log> logs;
+  Objection objection = Objection::none;
 };
 
 }  // namespace ibshare::intent

@@ -64,11 +64,13 @@ Receipt Registry::run(const Order& order) {
 
   if (!order.user.empty()) user_ = order.user;
   const Revision before = intent_.revision;
+  receipt_.objection = Objection::none;
   receipt_.result =
       lock_error_ && !std::holds_alternative<Reload>(order.change)
           ? refuse(*lock_error_)
           : std::visit([this](const auto& change) { return this->carry_out(change); }, order.change);
   if (!receipt_.result && store_error_) next_settling_ = now_.steady + settling_interval;
+  if (!receipt_.result && lock_error_) receipt_.objection = Objection::unavailable;
   receipt_.changed = intent_.revision != before;
   if (!master) {
     lock_.reset();
@@ -248,7 +250,10 @@ void Registry::use(Planned deployment) {
 
 Result<> Registry::store(const Generation& generation) {
   if (config_.observe) return {};
-  if (const auto stored = store_.write(generation); !stored) return refuse(*(store_error_ = stored.error()));
+  if (const auto stored = store_.write(generation); !stored) {
+    receipt_.objection = Objection::unavailable;
+    return refuse(*(store_error_ = stored.error()));
+  }
   generation_unsaved_ = false;
   intent_.history[generation.number] = header_of(generation);
   std::vector<std::uint64_t> numbers = store_.numbers();
@@ -265,6 +270,7 @@ Result<> Registry::store(const std::vector<AddedTenant>& added, Revision revisio
   const auto copied = store_.write(added, revision);
   tenants_unsaved_ = !copied || !*copied;
   if (tenants_unsaved_) store_error_ = copied ? copied->error() : copied.error();
+  if (!copied) receipt_.objection = Objection::unavailable;
   return copied ? Result<>() : refuse(copied.error());
 }
 

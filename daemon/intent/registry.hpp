@@ -53,6 +53,11 @@ class Registry {
   Result<> carry_out(Restore restore);
   Result<> carry_out(const AddedTenant& tenant);
   Result<> carry_out(const Remove& remove);
+  Result<> carry_out(const Put& put);
+  Result<> place(AddedTenant tenant, const AddedTenant* old);
+  Result<const AddedTenant*> find_added(const std::string& name, bool needed, const Condition& condition);
+  Result<> check(const Condition& condition, const std::string& name, std::optional<Revision> last_change);
+  tl::unexpected<Error> object(Objection why, std::string what, std::string remedy);
   Result<> remove(std::set<std::string> names);
   [[nodiscard]] bool in_force(const PolicySource& source);
   Result<> commit(Generation next, Planned deployment);

@@ -40,15 +40,19 @@ Generation generation_from(const ParsedJson& json) {
 
 std::pair<std::vector<AddedTenant>, Revision> tenants_from(const ParsedJson& json) {
   std::vector<AddedTenant> tenants;
+  const Revision revision = json.value("revision", Revision{0});
   for (const ParsedJson& item : json.at("tenants")) {
     // The first release stored a name as typed, and enforced it without its outer blanks.
     AddedTenant tenant{std::string(formats::trim(item.at("name").get<std::string>())), item.at("parent"),
                        item.at("members"), item.at("keys")};
     if (!item.at("expires").is_null()) tenant.expires = item.at("expires").get<std::int64_t>();
     if (!item.at("sl").is_null()) tenant.sl = stored_sl(item.at("sl"));
+    if (item.contains("lists")) item.at("lists").get_to(tenant.lists);
+    tenant.revision = item.value("revision", revision);
+    tenant.user = item.value("user", "");
     tenants.push_back(std::move(tenant));
   }
-  return {std::move(tenants), json.value("revision", Revision{0})};
+  return {std::move(tenants), revision};
 }
 
 // Damage is bad input. A file that is sound but not for us to read is a refusal.
@@ -198,7 +202,10 @@ Result<Result<>> Store::write(const std::vector<AddedTenant>& tenants, Revision 
                     {"members", tenant.members},
                     {"keys", tenant.keys},
                     {"expires", or_null(tenant.expires)},
-                    {"sl", or_null(tenant.sl)}});
+                    {"sl", or_null(tenant.sl)},
+                    {"revision", tenant.revision},
+                    {"user", tenant.user}});
+    if (!tenant.lists.empty()) list.back()["lists"] = tenant.lists;
   }
   const std::string text =
       json_text({{"format", state_format}, {"revision", revision}, {"tenants", std::move(list)}}, 1);

@@ -142,15 +142,15 @@ Result<> admit(const Deployment& next) {
                                                       : Result<>();
 }
 
-Result<> admit_addition(const Deployment& before, const Deployment& next) {
-  const policy::Tenant& added = next.policy.tenants.back();
+Result<> admit_addition(const Deployment& before, const Deployment& next, std::optional<TenantId> changed) {
+  const TenantId own = changed.value_or(static_cast<TenantId>(next.policy.tenants.size() - 1));
+  const policy::Tenant& added = next.policy.tenants[own];
   // While a failure has the links overbooked, a tenant that asks for no promise is not the one to blame.
   if (Result<> fits = admit(next); !fits && (added.guaranteed() || added.max_wait || admit(before)))
     return fits;
   // Refusing a job would not help its own account.
-  const auto last = static_cast<TenantId>(next.policy.tenants.size() - 1);
   return keep_guarantees(before, next, "tenant " + added.name,
-                         [&](TenantId id) { return !is_within(next.policy, last, id); });
+                         [&](TenantId id) { return !is_within(next.policy, own, id); });
 }
 
 Result<> admit_replacement(const Deployment& before, const Deployment& next) {

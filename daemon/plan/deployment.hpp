@@ -44,9 +44,10 @@ std::vector<Error> surprises(const Deployment& deployment);
 
 // Refuses a policy whose guarantees or wait bounds do not fit, naming the worst link and the excess.
 Result<> admit(const Deployment& next);
-// The same for `next`, which is `before` with one more tenant at the end of its policy. Also refuses to cost
-// another tenant a guarantee that is held.
-Result<> admit_addition(const Deployment& before, const Deployment& next);
+// The same for `next`, which is `before` with one more tenant at the end of its policy, or with one
+// `changed`. Also refuses to cost another tenant a guarantee that is held.
+Result<> admit_addition(const Deployment& before, const Deployment& next,
+                        std::optional<TenantId> changed = {});
 // The same for a new policy, which must not cost an added tenant its guarantee: `check` cannot show that.
 Result<> admit_replacement(const Deployment& before, const Deployment& next);
 

@@ -99,7 +99,9 @@ void Core::start_order() {
     if (Result<> allowed = may_start(requests_.front().change)) {
       order_ = std::move(requests_.front());
     } else {
-      effects_.emplace_back(Reply{std::move(requests_.front()), {std::move(allowed)}});
+      effects_.emplace_back(
+          Reply{std::move(requests_.front()),
+                {.result = std::move(allowed), .objection = intent::Objection::unavailable}});
     }
   }
   // A policy file should wait for the subnet as it is now.

@@ -30,9 +30,9 @@ ControlServer::ControlServer(Acceptor acceptor, AccessRules rules, const Board& 
 }
 
 void ControlServer::serve(Socket socket, const wire::Peer& peer) {
-  const auto client = std::make_shared<Client>(Client{std::move(socket), reconcile::Ticket{++last_ticket_},
-                                                      rules_.to_control(peer), peer.uid,
-                                                      std::chrono::steady_clock::now() + patience});
+  const auto client =
+      std::make_shared<Client>(Client{std::move(socket), new_ticket(), rules_.to_control(peer), peer.uid,
+                                      std::chrono::steady_clock::now() + patience});
   clients_[client->ticket] = client;
   const std::size_t limit = client->access == api::Access::change ? max_change_bytes : max_query_bytes;
   asio::async_read_until(

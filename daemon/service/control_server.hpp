@@ -44,7 +44,6 @@ class ControlServer {
   const Board& board_;
   intent::Store store_;
   Tell tell_;
-  std::uint64_t last_ticket_ = 0;
   std::map<reconcile::Ticket, std::shared_ptr<Client>> clients_;  // oldest first
   // Apart, so that no user's queries hold up the operator.
   asio::thread_pool for_operators_{2};

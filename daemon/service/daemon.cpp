@@ -11,6 +11,7 @@
 #include "intent/registry.hpp"
 #include "reconcile/core.hpp"
 #include "runner/runner.hpp"
+#include "service/api_server.hpp"
 #include "service/control_server.hpp"
 #include "service/local_uplink.hpp"
 #include "service/log.hpp"
@@ -98,6 +99,14 @@ class Daemon {
     const Tell to_core = [this](reconcile::Event event) { tell(std::move(event)); };
     IBSHARE_TRY(control, run_dir_.listen(loop_, wire::control_socket_name));
     control_.emplace(std::move(control), rules, board_, intent::Store(disk_, config_.state_dir), to_core);
+    if (config_.api.port != 0) {
+      const auto ask = [this](reconcile::Request request) {
+        asio::post(loop_, [this, request = std::move(request)]() mutable {
+          if (api_->awaits(request.ticket)) tell(std::move(request));
+        });
+      };
+      IBSHARE_CHECK(api_.emplace(board_, intent::Store(disk_, config_.state_dir), ask).start(config_.api));
+    }
     if (!config_.plugin) return {};
     IBSHARE_TRY(feed, run_dir_.listen(loop_, wire::plugin_socket_name));
     plugin_.emplace(std::move(feed), rules, to_core);
@@ -146,7 +155,7 @@ class Daemon {
     asio::post(registry_thread_, [this, order = std::move(order)] {
       asio::post(loop_, [this, receipt = registry_.run(order)]() mutable {
         // The next change must not start if its client has gone.
-        control_->tidy(std::chrono::steady_clock::now());
+        tidy_clients(std::chrono::steady_clock::now());
         tell(std::move(receipt));
       });
     });
@@ -162,13 +171,20 @@ class Daemon {
 
   void carry_out(const reconcile::Reply& reply) {
     if (std::holds_alternative<intent::Reload>(reply.request.change)) return void(sd_notify(0, "READY=1"));
+    if (api_ && api_->answer(reply)) return;
     control_->answer(reply.request.ticket, api::respond(reply));
+  }
+
+  void tidy_clients(TimePoint now) {
+    control_->tidy(now);
+    if (!api_) return;
+    for (const reconcile::Ticket ticket : api_->tidy(now)) tell(reconcile::Withdrawn{ticket});
   }
 
   void tick() {
     const TimePoint now = std::chrono::steady_clock::now();
     if (plugin_) plugin_->tidy(now);
-    control_->tidy(now);
+    tidy_clients(now);
     tell(reconcile::Tick{});
     if (stop_deadline_ && now > *stop_deadline_) runner_.set_cancelled(true);
     if (watchdog_) sd_notify(0, "WATCHDOG=1");
@@ -219,6 +235,7 @@ class Daemon {
   std::optional<ControlServer> control_;
   std::optional<PluginServer> plugin_;
   MetricsServer metrics_;
+  std::optional<ApiServer> api_;
   asio::thread_pool registry_thread_{1};
   // libibumad's descriptor cannot join an event loop under ibsim, and a sync can take minutes.
   asio::thread_pool mad_thread_{1};

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <asio/local/stream_protocol.hpp>
+#include <atomic>
 #include <functional>
 #include <mutex>
 
@@ -15,6 +16,11 @@ using Acceptor = asio::local::stream_protocol::acceptor;
 
 // Hands the core an event, on the loop's thread.
 using Tell = std::function<void(reconcile::Event)>;
+
+inline reconcile::Ticket new_ticket() {
+  static std::atomic<std::uint64_t> last = 0;
+  return reconcile::Ticket{++last};
+}
 
 // The core's latest status, for any thread.
 class Board {

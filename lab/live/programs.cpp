@@ -131,6 +131,8 @@ std::map<std::string, std::string> Programs::client_environment() const {
   return {{"IBSIM_SOCKNAME", socket_name_},
           {"SIM_HOST", ibsim_node_name(scenario_.fabric[manager_host_])},
           {"IBSHARE_RUN_DIR", folder_ / "run"},
+          // Or commands meant for the lab would go to a real fabric.
+          {"IBSHARE_SERVER", ""},
           {"OSM_CACHE_DIR", folder_ / "opensm"},
           {"OSM_TMP_DIR", folder_ / "opensm"}};
 }

@@ -25,7 +25,7 @@ tapped() {
 go_to() {
   side=$1
   cd "../$side" || exit
-  export IBSIM_SOCKNAME=ibshare-bench-$$-$side OSM_CACHE_DIR=$PWD OSM_TMP_DIR=$PWD IBSHARE_RUN_DIR=$PWD
+  export IBSIM_SOCKNAME=ibshare-bench-$$-$side OSM_CACHE_DIR=$PWD OSM_TMP_DIR=$PWD IBSHARE_RUN_DIR=$PWD IBSHARE_SERVER=
 }
 
 # opensm_options WEIGHT [LINE...]. The console and perfmgr are set up for the one sweep that is asked for.

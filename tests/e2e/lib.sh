@@ -12,7 +12,7 @@ lab_dir=$scratch/lab
 lab_pid=
 started=()
 export PATH=$build/bin:$PATH:/usr/sbin:/sbin
-unset LD_PRELOAD IBSIM_SERVER_NAME
+unset LD_PRELOAD IBSIM_SERVER_NAME IBSHARE_SERVER
 cd "$scratch"
 
 clean_up() {

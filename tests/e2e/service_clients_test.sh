@@ -8,8 +8,7 @@ shift
 
 dumbbell_up '{lanes: 4}'
 write_policy next.yaml 1 2 4
-port=$((20000 + RANDOM % 10000))
-while [[ -n $(ss -Htan "sport = $port") ]]; do ((++port)); done
+port=$(free_port)
 echo "metrics: {port: $port}" >config.yaml
 start_opensm
 start_daemon --config config.yaml

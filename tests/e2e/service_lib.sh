@@ -109,6 +109,12 @@ tables() {
      sl2vl: ([$lines[] | select(startswith("ports:")) | cells] | unique)}'
 }
 
+free_port() {
+  local port=$((20000 + SRANDOM % 10000))
+  while [[ -n $(ss -Htan "sport = $port") ]]; do ((++port)); done
+  echo "$port"
+}
+
 # send_raw SOCKET: standard input to it, and its answer to standard output. The daemon may hang up early.
 send_raw() {
   socat -t 5 - "UNIX-CONNECT:$IBSHARE_RUN_DIR/$1" 2>>"$scratch/tools.log" || true

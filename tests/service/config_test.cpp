@@ -56,6 +56,19 @@ TEST(Config, SaysWhereAndWhatIsWrong) {
   EXPECT_EQ(config_from("keys: {m_key_file: secret}")->key_files.m_key, "/etc/x/secret");
 }
 
+TEST(Config, TheApiNeedsTokensAndTlsBeyondLoopback) {
+  const auto api = [](const std::string& keys) { return config_from("api: {" + keys + "}"); };
+  EXPECT_EQ(api("listen: '[::1]:9684', tokens_file: t")->api.address, "::1");
+  EXPECT_EQ(api("listen: '0.0.0.0:9684', tokens_file: t, certificate_file: c, key_file: k")->api.port, 9684);
+  EXPECT_EQ(api("listen: off")->api.port, 0);
+  EXPECT_THAT(api("listen: '127.0.0.1:9684'").error().what, HasSubstr("tokens_file"));
+  for (const std::string listen : {"0.0.0.0:9684", "[::]:9684", "10.0.0.127:9684"})
+    EXPECT_THAT(api("tokens_file: t, listen: '" + listen + "'").error().what, HasSubstr("without TLS"));
+  for (const std::string listen : {"9684", "127.0.0.1", "::1:9684", "[]:1", "[", "127.0.0.1:0", "sm1:9684"})
+    EXPECT_THAT(api("tokens_file: t, listen: '" + listen + "'").error().what,
+                HasSubstr("address and a port"));
+}
+
 TEST(AccessRules, GiveChangesToRootAndOurUserAndQueriesToTheGroup) {
   AccessRules rules{.own_user = 100, .query_group = 7};
   EXPECT_EQ(rules.to_control({0, {0}}), Access::change);
@@ -86,7 +99,8 @@ TEST_F(Service, RequestsNeedTheirRights) {
   rig.connect();
   EXPECT_TRUE(rig.ask({{"command", "status"}}, Access::query).contains("result"));
   EXPECT_EQ(rig.ask({{"command", "status"}}, Access::none)["error"]["what"], "permission denied");
-  for (const char* command : {"apply", "dry-run", "rollback", "restore", "tenant-add", "tenant-remove"}) {
+  for (const char* command : {"apply", "dry-run", "rollback", "restore", "tenant-add", "tenant-put",
+                              "tenant-update", "tenant-remove"}) {
     EXPECT_EQ(rig.ask({{"command", command}}, Access::query)["error"]["what"], "permission denied")
         << command;
   }

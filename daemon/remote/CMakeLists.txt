@@ -1,0 +1,1 @@
+ibshare_library(remote PUBLIC ibshare_formats PRIVATE PkgConfig::curl)
