@@ -12,6 +12,8 @@
 // One port's arbitration as operators write it down.
 namespace ibshare::formats {
 
+inline constexpr std::size_t most_typed_entries = 256;
+
 // A table as written, which a port may be unable to hold.
 struct TypedTable {
   struct Entry {
@@ -23,6 +25,7 @@ struct TypedTable {
   bool is_default = false;  // OpenSM's own, so not the operator's mistake
 };
 
+// A port's tables as written, before tables::fit_to_port() cuts them to what it can hold.
 struct TypedPort {
   TypedTable low;
   TypedTable high;
@@ -36,6 +39,8 @@ struct TypedPort {
   Location sl2vl_where;
 };
 
+// A lane, weight or limit, in C's notation as OpenSM reads it. `what` names it in the error.
+Result<unsigned> parse_table_number(std::string_view text, unsigned most, std::string_view what);
 // "0:64,1:128", as in opensm.conf.
 Result<TypedTable> parse_vlarb(std::string_view text, const Location& where);
 // "0,1,2,3". SLs past the end go to lane 0, as under OpenSM.

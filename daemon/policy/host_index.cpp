@@ -1,4 +1,5 @@
-// Which ports one member names. members.cpp puts a policy's members together.
+#include "policy/host_index.hpp"
+
 #include <fmt/core.h>
 #include <fnmatch.h>
 
@@ -8,7 +9,6 @@
 #include "formats/host_list.hpp"
 #include "formats/text.hpp"
 #include "formats/values.hpp"
-#include "policy/members.hpp"
 
 namespace ibshare::policy {
 namespace {

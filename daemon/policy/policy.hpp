@@ -15,8 +15,7 @@ namespace ibshare::policy {
 // Ports in no tenant, SL0 and management traffic. Always present, and named "default".
 inline constexpr TenantId default_tenant{0};
 
-// A host list or glob with an optional adapter name, a GUID, a partition or a switch, as the operator wrote
-// it.
+// One entry of a tenant's list, as the operator wrote it: hosts, a GUID, a partition or a switch.
 struct Member {
   std::string text;
   int line = 0;
