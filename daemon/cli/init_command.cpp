@@ -35,6 +35,7 @@ std::string family_of(std::string_view host) {
   return family;
 }
 
+// The tenants of a starting policy, as YAML. Every host port is in one.
 class Draft {
  public:
   explicit Draft(const OfflineSubnet& subnet)

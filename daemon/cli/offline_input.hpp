@@ -47,7 +47,7 @@ void warn_of_members(policy::Membership& members, const OfflineSubnet& subnet);
 // location.
 Result<PortId> find_host(const policy::HostIndex& index, const Fabric& fabric, std::string_view name);
 
-// What a plan from files rests on.
+// What a plan from files takes the ports to offer, and where each of those facts comes from.
 struct Basis {
   struct Fact {
     std::string key;  // in JSON

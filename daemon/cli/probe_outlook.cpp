@@ -10,7 +10,7 @@
 namespace ibshare::cli {
 namespace {
 
-// The fabric's weakest points.
+// What every port of the fabric offers, which is what its weakest does.
 struct Weakest {
   explicit Weakest(const Inventory& inventory) {
     for (const auto& [kind, ports] : inventory.groups) {

@@ -30,10 +30,10 @@ CcTable quadratic_table(std::size_t entries);
 // The delay that holds a port to `cap` whether the device takes it as a gap or as an interval.
 double safe_cap_delay(Gbps cap, Gbps line);
 
-// How one tenant's traffic from one port is throttled.
+// How congestion control slows one tenant's traffic from one port.
 struct Throttle {
   Sl sl{};
-  std::uint16_t timer = 0;
+  std::uint16_t timer = 0;   // CCTI_Timer: how long each step of recovery takes
   double least_delay = 0;    // packet times; above 0 it is a cap
   bool own_sl_only = false;  // of a tenant that only serves the port
   auto operator<=>(const Throttle&) const = default;

@@ -9,6 +9,9 @@
 
 namespace ibshare::plan {
 
+// A port's guarantee is a "hose": it holds towards any other members, in any proportions. So a link must
+// reserve it for as many ports as can send across at once, the fewer of its senders and receivers.
+//
 // A link that routes between the members of one tenant cross, or between them and the ports that it serves.
 struct HoseLink {
   PortId port{};

@@ -8,12 +8,12 @@
 
 namespace ibshare::plan {
 
-// What traffic that a port can tell from all other asks of it, in fractions of the link: that of one SL, or
-// that of one tenant's input ports.
+// Traffic that a port can tell from all other, and so can give a lane: that of one SL, or that of one
+// tenant's input ports.
 struct TrafficClass {
-  double share = 0;
-  double floor = 0;
-  double inputs = 0;  // on which it arrives
+  double share = 0;   // of the link, with every class busy
+  double floor = 0;   // the part of the link that is guaranteed to it
+  double inputs = 0;  // how many it arrives on
   std::optional<int> max_wait_bytes;
   TenantId family{};      // the outermost tenant; when lanes are short, its nested tenants may share one
   bool by_input = false;  // all of it comes on inputs that are its alone

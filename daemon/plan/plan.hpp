@@ -18,14 +18,15 @@ namespace ibshare::plan {
 // SLs by tenant name. Kept between plans, because an open queue pair cannot follow a change.
 using SlAssignment = std::map<std::string, Sl>;
 
-// A tenant's stake in one link. Shares are fractions of the link, with every tenant that may cross it busy.
+// A claim is what one tenant is due on one link, and what the plan gives it there. Shares are fractions of
+// the link, with every tenant that may cross it busy.
 struct Claim {
   TenantId tenant{};
   Gbps guarantee = 0;     // already shrunk in proportion if the link is overbooked
   double asked = 0;       // by the policy
   double programmed = 0;  // what the tables give; a shared lane divides as asked under CC, and else by input
-  // Of a guaranteed tenant: the least, whatever the others send and on whichever SL. Without and with hosts
-  // that are in no tenant.
+  // The least share that a guaranteed tenant gets, whatever the others send and on whichever SL: [0] if every
+  // host is in a tenant, and [1] if some are in none.
   std::array<float, 2> assured{};
   Vl vl{};
   bool own_lane = false;
@@ -47,13 +48,15 @@ struct LinkPlan {
 enum class Enforcement : std::uint8_t { hardware, feedback, none };
 std::string_view to_string(Enforcement enforcement);
 
+// "Resting" values are those of the plan itself, which hold until the controller adjusts them.
 struct TenantPlan {
-  // The links that routes between its members cross. Without a min_per_port to count for, it is empty for the
-  // default tenant, which crosses every link, and for one that does not send, which crosses its children's.
+  // Its footprint is the links that routes between its members cross. It is traced only where it is needed:
+  // without a min_per_port, not for the default tenant, which crosses every link, nor for one that does not
+  // send, which crosses its children's.
   std::shared_ptr<const std::vector<HoseLink>> footprint;
   bool sends = false;     // it has ports that no tenant nested in it has
-  bool throttled = true;  // all of those have CC
-  bool limited = true;    // all of those have rate limiters
+  bool throttled = true;  // all of those ports have CC
+  bool limited = true;    // all of those ports have rate limiters
   Sl sl{};
   std::uint16_t resting_timer = 0;  // its adapters' CC timer while they meet no contention
   Gbps cap = 0;                     // for each port; infinite if there is none

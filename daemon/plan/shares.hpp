@@ -11,6 +11,7 @@ namespace ibshare::plan {
 
 inline constexpr Gbps unlimited = std::numeric_limits<Gbps>::infinity();
 
+// What one party brings to the division of a link.
 struct Stake {
   double weight = 1;
   Gbps guarantee = 0;
@@ -31,7 +32,7 @@ class ShareTree {
     Stake stake;  // divide() sets an inner part's demand to the sum of its children's
     Index parent = root;
     Gbps share = 0;
-    // Its claim beside the others' shares if it were to want more. Equal to the share where it does.
+    // What it would get if it wanted more, while the others keep their shares. Equal to the share if it does.
     Gbps offer = 0;
     // Children are chained in the order added. The root is nobody's child, so it ends a chain.
     Index first_child = root;

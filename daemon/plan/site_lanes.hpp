@@ -5,7 +5,8 @@
 #include "fabric/subnet.hpp"
 #include "plan/lanes.hpp"
 
-// The SLs that are the site's and no tenant's, and the lanes that its subnet manager gave them.
+// The site is all that the operator has set up without IBShare. These are the SLs that are its and no
+// tenant's, and the lanes that its subnet manager gave them.
 namespace ibshare::plan {
 
 struct SiteLane {

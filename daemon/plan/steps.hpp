@@ -7,11 +7,13 @@
 // the same subnet, or null.
 namespace ibshare::plan {
 
-// Reads the forwarding tables once for each set of members that `base` does not have.
+// Finds the links that each tenant may cross. Reads the forwarding tables once for each set of members that
+// `base` does not have.
 void find_footprints(Deployment& next, const Deployment* base);
 
 // Pins first, then each tenant's previous SL, then free SLs in order. When none is free, a tenant shares the
-// SL where it does least harm. An account's SL is only lent to it, and is 0 when there is none to lend.
+// SL where it does least harm. An account, which is a tenant with no ports of its own, is only lent an SL,
+// and has 0 when there is none to lend.
 Result<> assign_sls(Deployment& next, const SlAssignment& previous);
 
 // Takes over the plans of the links that no changed tenant crosses, and returns the linked ports that are
@@ -22,7 +24,7 @@ std::vector<PortId> carry_over(Deployment& next, const Deployment* base);
 std::vector<std::vector<Crossing>> find_crossings(const Deployment& next, std::span<const PortId> ports);
 // Adds to the crossings how each tenant's traffic reaches the port.
 void count_inputs(const Deployment& next, PortId port, LinkSituation& link);
-// Hosts in no tenant may send to each other across any trunk.
+// Strays are hosts in no tenant. Two of them may send to each other across any trunk.
 inline bool has_strays(const Deployment& next) {
   return next.members.ports[policy::default_tenant].size() > 1;
 }

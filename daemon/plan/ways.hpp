@@ -5,7 +5,8 @@
 
 namespace ibshare::plan {
 
-// Ways 0 up to this spread evenly over one to four or six parallel ports, and then over the next switch's.
+// A way is a number that picks one of the shortest paths between two ports. Ways 0 up to this spread evenly
+// over one to four or six parallel ports, and then over the next switch's.
 inline constexpr unsigned even_ways = 12;
 
 // Calls `visit` with each transmitting port from one end port to another, the source first. Under adaptive
