@@ -37,7 +37,20 @@ bool is_marker(std::string_view line, const std::string& marker) {
 std::optional<std::uint64_t> SectionRow::known(std::size_t column) const {
   Scanner scanner(cells[column]);
   const auto value = scanner.take("0x") ? scanner.number(16) : scanner.number();
+  // A spreadsheet may have saved 8 as 8.0.
+  if (scanner.take(".")) {
+    while (scanner.take("0")) continue;
+  }
   return scanner.rest().empty() ? value : std::nullopt;
+}
+
+Result<> SectionRow::check_numbers() const {
+  for (std::size_t column = 0; column < cells.size(); ++column) {
+    const std::string_view cell = cells[column];
+    if (known(column) || cell.empty() || cell == "-1" || lower(cell) == "n/a") continue;
+    IBSHARE_CHECK(number(column, 0, UINT64_MAX));
+  }
+  return {};
 }
 
 Result<std::uint64_t> SectionRow::number(std::size_t column, std::uint64_t least, std::uint64_t most) const {

@@ -18,6 +18,8 @@ struct SectionRow {
 
   // Decimal, or hexadecimal after "0x". Empty for N/A, and for a column that the file lacks.
   [[nodiscard]] std::optional<std::uint64_t> known(std::size_t column) const;
+  // Fails for a cell that is neither a number nor marked as unknown, which known() would pass over.
+  [[nodiscard]] Result<> check_numbers() const;
   [[nodiscard]] Result<std::uint64_t> number(std::size_t column, std::uint64_t least,
                                              std::uint64_t most) const;
   [[nodiscard]] Result<std::uint64_t> guid(std::size_t column) const { return number(column, 0, UINT64_MAX); }

@@ -46,6 +46,7 @@ class DbCsvReader {
 
  private:
   Result<> read_port(const SectionRow& row) {
+    IBSHARE_CHECK(row.check_numbers());
     IBSHARE_TRY(node, row.guid(0));
     IBSHARE_TRY(number, row.number(1, 0, 254));
     const auto entries = [&](std::size_t column) -> std::optional<std::uint8_t> {

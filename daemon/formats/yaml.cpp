@@ -272,7 +272,7 @@ Result<std::optional<YamlNode>> parse_optional_yaml(std::string_view text, const
                 "use host lists");
   }
   IBSHARE_TRY(decoded, to_text(std::string(text), file));
-  const std::string clean(Pasted(decoded).text());
+  const std::string clean = with_whole_escapes(Pasted(decoded).text());
   IBSHARE_CHECK(screen_yaml(clean, file));
   YamlBuilder builder(file);
   try {

@@ -1,6 +1,7 @@
 #include "formats/yaml_slips.hpp"
 
 #include <fmt/core.h>
+#include <unicode/utf16.h>
 
 #include <algorithm>
 
@@ -134,6 +135,21 @@ Error too_deep(Location where) {
 
 Result<> screen_yaml(std::string_view text, const std::string& file) { return YamlScreen(text, file).run(); }
 
+std::string with_whole_escapes(std::string_view text) {
+  const auto half = [&](std::size_t at) {
+    const std::string_view escape = text.substr(std::min(at, text.size()), 6);
+    return escape.starts_with("\\u") ? Scanner(escape.substr(2)).number(16).value_or(0) : 0;
+  };
+  std::string out;
+  for (std::size_t at = 0; (at = text.find("\\u")) != nowhere;) {
+    const bool pair = U16_IS_LEAD(half(at)) && U16_IS_TRAIL(half(at + 6));
+    out += text.substr(0, at);
+    out += pair ? fmt::format("\\U{:08x}", U16_GET_SUPPLEMENTARY(half(at), half(at + 6))) : "\\u";
+    text.remove_prefix(at + (pair ? 12 : 2));
+  }
+  return out += text;
+}
+
 Error explain_yaml_error(std::string_view text, Location where, std::string_view message) {
   // YAML takes a key without its colon and space for text that goes on in the next line.
   std::pair<std::string_view, Location> before;
@@ -148,6 +164,8 @@ Error explain_yaml_error(std::string_view text, Location where, std::string_view
     tab = lines.where().line == where.line && lead.find('\t', lead.rfind('\n') + 1) != nowhere;
   }
   for (const auto& [suspect, place] : {before, std::pair(line, where)}) {
+    if (suspect.starts_with("//"))
+      return {place, "not valid YAML: " + quote(suspect), "start a comment with #"};
     if (!tab && lacks_colon_and_space(suspect))
       return {place, "not valid YAML: " + quote(suspect), "write a colon and a space after the key"};
   }

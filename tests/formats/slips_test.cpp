@@ -26,6 +26,7 @@ TEST(YamlSlips, AreNamedAtTheirLine) {
                 "f:3: the quote before 'l01' is left open"),
            Slip("\n    members: 'l01", "f:3: the quote before 'l01' is left open"),
            Slip(" {members: [\"l01, \"l02\"]}", "f:2: the quote before"),
+           Slip("\n    // ours\n    members: l01", "f:3: not valid YAML: '// ours'; start a comment with #"),
            Slip("\n\tmembers: l01", "f:3: not valid YAML"),
            Slip(" {members: l01, tenants.b: 1}", "nest it, like 'tenants: {b: ...}'"),
            Slip(" {exclude: l01, tenants: {}}", "f:2: exclude: the tenant lists no members"),
@@ -46,6 +47,7 @@ TEST(YamlSlips, ThatLeaveNoDoubtAreRead) {
   EXPECT_EQ(read->tenants[TenantId{1}].min_share, 0.3);
   EXPECT_EQ(read->tenants[TenantId{2}].min_per_port, 1);
   EXPECT_EQ(read->tenants[TenantId{3}].weight, 3);
+  EXPECT_EQ(parse_yaml(R"("\u00e9\ud83d\ude00")", "f").value().text().value(), "\u00e9\U0001f600");
   EXPECT_FALSE(parse_optional_yaml("# all defaults\n", "f").value());
 }
 
@@ -86,6 +88,15 @@ TEST(PastedText, IsRefusedWhereOpenSmWouldMisreadIt) {
   EXPECT_THAT(refusal(parse_opensm_options("qos TRUE\nmax_op_vls\u00a02\n", "f")),
               HasSubstr("f:2: OpenSM would not understand the no-break space"));
   EXPECT_TRUE(parse_opensm_options("qos TRUE  #\u00a0on\n", "f"));
+}
+
+TEST(DbCsv, ANumberIsReadOrRefusedButNeverTakenForUnknown) {
+  const std::string text = seed("topology/edge.db_csv");
+  const Dump dump = parse_dump(replaced(text, ",3,2,6,", ",3.0,2.00,6.0,"), "f").value();
+  const PortFacts& host = dump.ports[dump.fabric.host_ports()[0]];
+  EXPECT_THAT((std::array{host.lanes_offered, host.lanes, host.low_entries}), ElementsAre(4, 2, 6));
+  EXPECT_THAT(refusal(parse_dump(replaced(text, ",3,2,6,", ",3,2.5,6,"), "f")),
+              HasSubstr("f:15: '2.5' is not a valid OpVLs"));
 }
 
 TEST(HostLists, FoldToWhatExpandsToTheSameNames) {
