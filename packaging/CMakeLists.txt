@@ -1,6 +1,6 @@
-# What `cmake --install` puts where, in three components that CPack makes into Debian packages.
+# What `cmake --install` puts where, in four components that CPack makes into Debian packages.
 set(generated "${CMAKE_CURRENT_BINARY_DIR}")
-set(packages ibshare ibshare-opensm-plugin ibshare-lab)
+set(packages ibshare ibshare-opensm-plugin ibshare-lab ibshare-kube)
 
 # A manual page's commands and options come from the program's own --help, so the two cannot drift apart.
 function(ibshare_manual page package)
@@ -22,6 +22,7 @@ ibshare_manual(ibshare.1 ibshare ibshare)
 ibshare_manual(ibshared.8 ibshare ibshared)
 ibshare_manual(ibshare-policy.5 ibshare)
 ibshare_manual(ibshare-lab.1 ibshare-lab ibshare-lab)
+ibshare_manual(ibshare-kube.8 ibshare-kube)
 
 install(TARGETS ibshare ibshared COMPONENT ibshare)
 install(TARGETS ibshare-lab COMPONENT ibshare-lab)
@@ -49,6 +50,14 @@ install(PROGRAMS ../scripts/hardware-acceptance DESTINATION "${data}" COMPONENT 
 set(slurm ../integrations/slurm)
 install(PROGRAMS ${slurm}/prolog ${slurm}/task-prolog ${slurm}/epilog DESTINATION "${data}/slurm" COMPONENT ibshare)
 install(FILES ${slurm}/common.sh ${slurm}/slurm.conf.example DESTINATION "${data}/slurm" COMPONENT ibshare)
+
+# The folder is also the image's build context. Python follows the link to find the modules.
+install(DIRECTORY ../integrations/kubernetes DESTINATION "${data}" COMPONENT ibshare-kube
+        PATTERN __pycache__ EXCLUDE PATTERN ibshare-kube EXCLUDE)
+install(PROGRAMS ../integrations/kubernetes/ibshare-kube DESTINATION "${data}/kubernetes" COMPONENT ibshare-kube)
+file(RELATIVE_PATH target "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_DATADIR}/ibshare/kubernetes/ibshare-kube")
+file(CREATE_LINK "${target}" "${generated}/ibshare-kube" SYMBOLIC)
+install(FILES "${generated}/ibshare-kube" TYPE BIN COMPONENT ibshare-kube)
 
 set(documents "${CMAKE_INSTALL_DATADIR}/doc")
 install(DIRECTORY ../config/ DESTINATION "${documents}/ibshare/examples" COMPONENT ibshare)

@@ -57,4 +57,10 @@ without hardware, alone or behind ibsim with the real OpenSM and daemon.")
 set(CPACK_DEBIAN_IBSHARE-LAB_PACKAGE_DEPENDS "ibshare (= ${PROJECT_VERSION})")
 set(CPACK_DEBIAN_IBSHARE-LAB_PACKAGE_RECOMMENDS "ibshare-opensm-plugin, ibsim-utils, libumad2sim0, infiniband-diags")
 
+set(CPACK_DEBIAN_IBSHARE-KUBE_DESCRIPTION
+"The controller that makes a Kubernetes cluster's FabricTenant resources into
+tenants through ibshared's API, with its manifests and its image's recipe.")
+set(CPACK_DEBIAN_IBSHARE-KUBE_PACKAGE_ARCHITECTURE all)
+set(CPACK_DEBIAN_IBSHARE-KUBE_PACKAGE_DEPENDS "python3 (>= 3.11), python3-requests")
+
 include(CPack)

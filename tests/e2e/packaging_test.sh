@@ -37,7 +37,7 @@ check_page() {
   done < <(grep -oE '^  (-.,)?--[a-z0-9-]+' <<<"$help" | grep -oe '--.*' | grep -vxe --help)
   for word in $(_ibshare_commands <<<"$help"); do check_page "$@" "$word"; done
 }
-for program in ibshare ibshared ibshare-lab; do
+for program in ibshare ibshared ibshare-lab ibshare-kube; do
   manual=$(page "$program")
   check_page "$program"
 done

@@ -115,6 +115,12 @@ free_port() {
   echo "$port"
 }
 
+# page_block PAGE LANGUAGE N: the Nth block of code in that language in docs/PAGE.md
+page_block() {
+  awk -v language="$2" -v wanted="$3" '$1 == "```" { on = 0 } on { print substr($0, indent) }
+    $1 == "```" language { on = ++n == wanted; indent = index($0, "`") }' "$source_dir/docs/$1.md"
+}
+
 # send_raw SOCKET: standard input to it, and its answer to standard output. The daemon may hang up early.
 send_raw() {
   socat -t 5 - "UNIX-CONNECT:$IBSHARE_RUN_DIR/$1" 2>>"$scratch/tools.log" || true
