@@ -17,7 +17,7 @@ version: 1
 
 # How often counters are read and settings adjusted.
 #period: 500ms
-# Clear a 32-bit PortXmitWait at half its range, so that it never sticks. No other counter is ever cleared.
+# Clear the 32-bit PortXmitWait and per-SL counters before they stick. No other counter is ever cleared.
 #clear_wait_counters: true
 # MADs a second spent on reading tables back, to find what another writer has changed. 0 turns it off.
 #read_back_rate: 200

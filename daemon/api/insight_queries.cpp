@@ -69,7 +69,8 @@ Json tree_json(const Status& status, const insight::Tree& tree) {
     tenants.push_back({{"name", status.name(share.tenant)},
                        {"weight", status.deployment->policy.tenants[share.tenant].weight},
                        {"vl", claim != nullptr && claim->sends && has_lanes ? Json(claim->vl) : Json()},
-                       {"gbps", share.gbps},
+                       {"gbps", or_null(share.range.figure())},
+                       {"gbps_range", range_json(share.range)},
                        {"fair_gbps", share.target},
                        {"guarantee_gbps", share.guarantee},
                        {"wants_more", share.wants_more}});
@@ -117,8 +118,10 @@ Json hop_json(const Status& status, TenantId tenant, const insight::Hop& hop) {
   const bool held =
       claim != nullptr && status.writing && (tables || status.deployment->plan.links[hop.port]->cc_divides);
   json["share_programmed"] = held ? Json(claim->programmed) : Json();
-  json["share_measured"] = hop.gbps ? Json(*hop.gbps / status.capacity(hop.port)) : Json();
-  json["gbps"] = or_null(hop.gbps);
+  const std::optional<Gbps> gbps = hop.range ? hop.range->figure() : std::nullopt;
+  json["share_measured"] = gbps ? Json(*gbps / status.capacity(hop.port)) : Json();
+  json["gbps"] = or_null(gbps);
+  json["gbps_range"] = range_json(hop.range);
   json["load_gbps"] = or_null(hop.load);
   json["waiting"] = hop.waiting;
   json["contended"] = hop.contended;
@@ -162,6 +165,7 @@ Json glance_json(const Status& status, const insight::TenantGlance& glance) {
           {"ports", status.deployment->members.ports[glance.tenant].size()},
           {"weight", status.deployment->policy.tenants[glance.tenant].weight},
           {"gbps", or_null(status.measured(glance.tenant).gbps)},
+          {"gbps_range", range_json(status.measured(glance.tenant).range)},
           {"guarantee_gbps", status.guarantee(glance.tenant)},
           {"condition", insight::condition_names[raw(glance.condition)]},
           {"bottleneck", link_json(status.fabric(), glance.bottleneck)}};
@@ -206,6 +210,7 @@ Result<Json> explain_query(const Query& query) {
               {"weight", status.deployment->policy.tenants[tenant].weight},
               {"guarantee_gbps", status.guarantee(tenant)},
               {"gbps", or_null(status.measured(tenant).gbps)},
+              {"gbps_range", range_json(status.measured(tenant).range)},
               {"wrong_sl", or_null(status.measured(tenant).wrong_sl)},
               {"enforcement", to_string(plan.enforcement)},
               {"reason", plan.reason},

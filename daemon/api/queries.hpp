@@ -33,6 +33,10 @@ Result<Json> report_query(const Query& query);
 // For queries to share.
 // The tenant that the request's "tenant" names, in the intent's policy and in the deployment alike.
 Result<TenantId> requested_tenant(const Query& query);
+// [least, most], or null.
+inline Json range_json(std::optional<estimate::Range> range) {
+  return range ? Json::array({range->least, range->most}) : Json();
+}
 // {"node_guid", "port", "name"}
 Json port_json(const Fabric& fabric, PortId port);
 // [{"id", "severity", "what", "remedy", "blocks_writes"}]

@@ -26,6 +26,7 @@ Json tenant_json(const Status& status, TenantId id, const plan::SlAssignment& sl
                                          : Json()},
       {"ports", status.deployment ? status.deployment->members.ports[id].size() : 0},
       {"gbps", or_null(measured.gbps)},
+      {"gbps_range", range_json(measured.range)},
       {"parent", tenant.parent ? Json(policy.tenants[*tenant.parent].name) : Json()},
       {"weight", tenant.weight},
       {"min_share", tenant.min_share},
@@ -41,6 +42,8 @@ Json tenant_json(const Status& status, TenantId id, const plan::SlAssignment& sl
       {"reason", plan.reason},
       {"notes", plan.notes},
       {"wrong_sl", or_null(measured.wrong_sl)},
+      {"sl_unknown", measured.sl_unseen},
+      {"outside_gbps", or_null(measured.outside)},
       {"guarantee_broken_at", link(measured.guarantee_broken_at.value_or(no_port))},
       {"added", added != nullptr},
       {"expires", added != nullptr ? or_null(added->expires) : Json()}};

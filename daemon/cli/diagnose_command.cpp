@@ -64,8 +64,7 @@ std::string root_text(const Json& tree) {
 // `subject` is always among the rows.
 void print_tenants_on_root(const Json& tree, bool all, const Json& subject = {}) {
   std::vector<Json> tenants = tree.at("tenants");
-  std::ranges::stable_sort(tenants, std::greater{},
-                           [](const Json& tenant) { return tenant.at("gbps").get<double>(); });
+  std::ranges::stable_sort(tenants, std::greater{}, least_gbps);
   Table table({"  TENANT", ">VL", ">WEIGHT", ">GUARANTEE", ">FAIR", ">Gb/s", ""});
   std::size_t shown = 0;
   for (const Json& tenant : tenants) {
@@ -74,7 +73,7 @@ void print_tenants_on_root(const Json& tree, bool all, const Json& subject = {})
     table.add({"  " + plain(tenant.at("name")), tenant.at("vl"),
                fmt::format("{:g}", tenant.at("weight").get<double>()),
                rate_cell(tenant.at("guarantee_gbps") > 0 ? tenant.at("guarantee_gbps") : Json()),
-               rate_cell(tenant.at("fair_gbps")), rate_cell(tenant.at("gbps")),
+               rate_cell(tenant.at("fair_gbps")), measured_cell(tenant),
                tenant.at("wants_more") ? "wants more" : ""});
   }
   fmt::print("{}", table.text());
@@ -129,6 +128,13 @@ std::string cc_text(const Json& cc) {
                      cc.at("min_index") > 0 ? " min " + cc.at("min_index").dump() : "");
 }
 
+Cell measured_share_cell(const Json& hop) {
+  const Json range = hop.value("gbps_range", Json());
+  if (!hop.at("share_measured").is_null() || range.is_null()) return share_cell(hop.at("share_measured"));
+  const double scale = 100 / hop.at("capacity_gbps").get<double>();
+  return fmt::format("{:.0f}-{:.0f}%", scale * range.at(0).get<double>(), scale * range.at(1).get<double>());
+}
+
 void print_path(const Json& path) {
   const std::vector<std::string> partitions = path.at("partitions");
   // Only a switch that marks packets logs who sends to whom.
@@ -146,7 +152,7 @@ void print_path(const Json& path) {
     if (!load.is_null()) load = load.get<double>() / hop.at("capacity_gbps").get<double>();
     table.add({"  " + plain(hop.at("name")), hop.at("link"), hop.at("vl"), entries_text(hop),
                cc_text(hop.at("cc")), share_cell(hop.at("share_asked")),
-               share_cell(hop.at("share_programmed")), share_cell(hop.at("share_measured")), share_cell(load),
+               share_cell(hop.at("share_programmed")), measured_share_cell(hop), share_cell(load),
                hop.at("contended") ? Cell("contended", Tone::caution)
                : hop.at("waiting") ? "waits"
                                    : ""});
@@ -156,11 +162,11 @@ void print_path(const Json& path) {
 
 void print_explanation(const Json& told, bool all) {
   const double guarantee = told.at("guarantee_gbps");
+  const std::string sent = measured_cell(told).text;
   fmt::print("Tenant  {}: SL {}, weight {:g}, {}{}{}\n", paint(plain(told.at("tenant")), Tone::strong),
              told.at("sl").dump(), told.at("weight").get<double>(),
              guarantee > 0 ? fmt::format("guaranteed {:.1f} Gb/s, ", guarantee) : "",
-             counted(told.at("ports"), "port"),
-             told.at("gbps").is_null() ? "" : ", sending " + rate_cell(told.at("gbps")).text + " Gb/s");
+             counted(told.at("ports"), "port"), sent == "-" ? "" : ", sending " + sent + " Gb/s");
   fmt::print("Held by {}: {}\n", plain(told.at("enforcement")), plain(told.at("reason")));
   if (!told.at("path").is_null()) print_path(told.at("path"));
   if (const Json& tree = told.at("bottleneck"); !tree.is_null()) {

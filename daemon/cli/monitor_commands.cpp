@@ -90,7 +90,7 @@ Tone condition_tone(const std::string& condition) {
 std::string top_tenants_text(const Json& tenants, const Window& window, Layout layout, std::size_t rows) {
   double scale = 1;
   for (const Json& tenant : tenants) {
-    if (!tenant.at("gbps").is_null()) scale = std::max<double>(scale, tenant.at("gbps"));
+    scale = std::max(scale, least_gbps(tenant));
     scale = std::max<double>(scale, tenant.at("guarantee_gbps"));
   }
   Table table({"TENANT", ">Gb/s", ">MIN", "", "STATE", "BOTTLENECK"});
@@ -99,11 +99,11 @@ std::string top_tenants_text(const Json& tenants, const Window& window, Layout l
   for (std::size_t i = 0; i < std::min(rows, tenants.size()); ++i) {
     const Json& tenant = tenants[i];
     const std::string condition = tenant.at("condition");
-    const double gbps = tenant.at("gbps").is_null() ? 0 : tenant.at("gbps").get<double>();
+    const double gbps = least_gbps(tenant);
     const double guarantee = tenant.at("guarantee_gbps");
     const Json& bottleneck = tenant.at("bottleneck");
     const Tone tone = condition_tone(condition);
-    table.add({name_cell(plain(tenant.at("name")), window, layout, 31), rate_cell(tenant.at("gbps")).text,
+    table.add({name_cell(plain(tenant.at("name")), window, layout, 31), measured_cell(tenant).text,
                guarantee > 0 ? fmt::format("{:.1f}", guarantee) : "-",
                Cell(bar_text(gbps / scale, guarantee / scale), tone), Cell(condition, tone),
                bottleneck.is_null() ? "" : plain(bottleneck.at("name"))});

@@ -51,6 +51,18 @@ Cell rate_cell(const Json& gbps) {
   return gbps.is_null() ? Cell("-", Tone::faint) : fmt::format("{:.1f}", gbps.get<double>());
 }
 
+Cell measured_cell(const Json& object) {
+  const Json range = object.value("gbps_range", Json());
+  if (!object.at("gbps").is_null() || range.is_null()) return rate_cell(object.at("gbps"));
+  return rate_cell(range.at(0)).text + "-" + rate_cell(range.at(1)).text;
+}
+
+double least_gbps(const Json& object) {
+  if (!object.at("gbps").is_null()) return object.at("gbps");
+  const Json range = object.value("gbps_range", Json());
+  return range.is_null() ? 0 : range.at(0).get<double>();
+}
+
 // The headings go in as a row, since the library pads its own heading line to the full width.
 Table::Table(const std::vector<std::string>& headings) : table_(scols_new_table(), scols_unref_table) {
   scols_table_enable_noheadings(table_.get(), 1);

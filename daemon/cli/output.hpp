@@ -35,6 +35,10 @@ struct Cell {
 // Of a fraction, and of Gb/s. Null is a faint dash.
 Cell share_cell(const Json& share);
 Cell rate_cell(const Json& gbps);
+// An object's "gbps", or else its "gbps_range" as "4.0-12.8".
+Cell measured_cell(const Json& object);
+// The least that it can be; 0 if nothing is known.
+double least_gbps(const Json& object);
 
 // Aligned columns. Cells may hold untrusted text.
 class Table {

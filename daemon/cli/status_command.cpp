@@ -53,7 +53,7 @@ std::vector<Cell> tenant_row(const Json& tenant, bool writing) {
           guarantee_text(tenant.at("min_share"), tenant.at("min_gbps"), tenant.at("min_per_port_gbps")),
           share_cell(tenant.at("share_asked")),
           share_cell(writing ? tenant.at("share_programmed") : Json()),
-          rate_cell(tenant.at("gbps")),
+          measured_cell(tenant),
           enforcement_cell(tenant, writing),
           {std::string(wrong_sl ? "wrong SL" : "") + (wrong_sl && broken ? ", " : "") +
                (broken ? "under guarantee" : ""),
@@ -84,6 +84,13 @@ void remark_on(const Json& tenant, bool writing, bool any_cc, Remarks& remarks) 
   if (!tenant.at("wrong_sl").is_null()) {
     remarks.add(name, fmt::format("seen sending on SL {}, not its SL {}; give its jobs 'ibshare env {}'",
                                   tenant.at("wrong_sl").dump(), tenant.at("sl").dump(), name));
+  }
+  if (tenant.at("gbps").is_null() && !tenant.value("gbps_range", Json()).is_null())
+    remarks.add(name, "counters cannot tell its traffic from that of others on the same ports");
+  if (const Json outside = tenant.value("outside_gbps", Json()); !outside.is_null()) {
+    remarks.add(name, fmt::format("exchanges at least {} Gb/s with ports outside it, which its guarantee "
+                                  "does not cover; list them under 'serves'",
+                                  rate_cell(outside).text));
   }
   if (const Json& link = tenant.at("guarantee_broken_at"); !link.is_null()) {
     remarks.add(name, "wants more and stays under its guarantee at " + plain(link.at("name")));

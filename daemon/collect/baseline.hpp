@@ -32,6 +32,8 @@ class Baseline {
   [[nodiscard]] PortSample unanswered(PortId port, TimePoint now) const;
   // We cleared the wait counter ourselves; empty if we cannot be sure of it.
   void restart_wait(Increment value);
+  // The same for the counters of these SLs.
+  void restart_sls(std::uint16_t sls, bool sure);
 
  private:
   std::optional<Reading> last_;

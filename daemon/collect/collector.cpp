@@ -125,6 +125,7 @@ class Collector::State {
     ReadOrder order = usual_order();
     order.wait = first || watched || congestion || record.waiting;
     order.by_sl = watched_[port] == Watch::by_sl && (!is_manager(fabric_->lid_of(port)) || by_sl_seen());
+    order.clear_sls = options.clear_wait_counters;
     reader_->read(port, order);
   }
 

@@ -90,14 +90,28 @@ void PortReader::store(Job& job, Attribute attribute, const mad::Reply& reply) {
   job.reading.xmit_packets = counters.xmit_packets;
 }
 
+// At an eighth of their range, which leaves room for half a second at 200 Gb/s.
+void PortReader::clear_sls(PortId port, const WordsBySl& words) {
+  std::uint16_t sls = 0;
+  for (std::size_t sl = 0; sl < sl_count; ++sl) sls |= words[sl] >= std::uint64_t{1} << 29 ? 1U << sl : 0U;
+  if (sls == 0) return;
+  mad::Request request = mad::clear_xmit_data_by_sl(fabric_.lid_of(port), fabric_[port].number, sls);
+  request.optional = true;
+  engine_.submit(std::move(request), [&record = records_[port], sls](const mad::Reply& reply) {
+    if (reply.outcome != mad::Outcome::refused) record.baseline.restart_sls(sls, reply.ok());
+  });
+}
+
 void PortReader::finish(Job& job) {
   if (job.failure) return report_failure(job.port, *job.failure);
   PortRecord& record = records_[job.port];
   const Increment wait = job.reading.xmit_wait;
+  const std::optional<WordsBySl> by_sl = job.reading.by_sl ? std::optional(*job.reading.by_sl) : std::nullopt;
   if (auto sample = record.baseline.advance(job.port, std::move(job.reading))) {
     record.waiting = sample->xmit_wait.value_or(0) > 0;
     samples_.push_back(std::move(*sample));
   }
+  if (by_sl && job.order.clear_sls) clear_sls(job.port, *by_sl);
   if (job.offer.extended_wait || !wait || !job.order.clear_wait_from || *wait < *job.order.clear_wait_from)
     return;
   engine_.submit(mad::clear_xmit_wait(fabric_.lid_of(job.port), fabric_[job.port].number),

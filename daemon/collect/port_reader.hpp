@@ -38,6 +38,7 @@ struct ReadOrder {
   bool wait = true;
   bool by_sl = false;
   std::optional<std::uint64_t> clear_wait_from;  // clear the 32-bit wait counter if it has reached this
+  bool clear_sls = false;                        // clear per-SL counters before they can stick
 };
 
 // Reads single ports for one sweep, each at most once, with as few MADs as its device allows.
@@ -60,6 +61,7 @@ class PortReader {
   void ask(const JobPointer& job, mad::Attribute attribute);
   void store(Job& job, mad::Attribute attribute, const mad::Reply& reply);
   void finish(Job& job);
+  void clear_sls(PortId port, const WordsBySl& words);
 
   mad::Engine& engine_;
   const Fabric& fabric_;

@@ -11,7 +11,7 @@ namespace ibshare::control {
 void AdapterTuner::follow_cap(const Deployment& model, const Flow& flow, Gbps limit, bool replanned) {
   const Gbps line = model.subnet.fabric[flow.port].link.gbps();
   const Gbps resting = model.plan.tenants[flow.tenant].resting_cap;
-  if (resting >= line || !model.plan.settings.adapters[flow.port]) return;
+  if (resting >= line || flow.served || !model.plan.settings.adapters[flow.port]) return;
   Cap& cap =
       caps_.try_emplace(flow.key(), Cap{resting, plan::safe_cap_delay(resting, line), replanned, resting})
           .first->second;
@@ -19,8 +19,8 @@ void AdapterTuner::follow_cap(const Deployment& model, const Flow& flow, Gbps li
   const bool unsettled = replanned || std::exchange(cap.just_changed, false);
   if (std::abs(limit / cap.limit - 1) > 0.02) {
     cap = {limit, limit >= line ? 0 : std::max(1.0, cap.delay) * cap.limit / limit, true, resting};
-  } else if (!unsettled && limit < line) {
-    const double next = next_cap_delay(cap.delay, flow.gbps, limit, line);
+  } else if (!unsettled && limit < line && (!flow.doubt || flow.doubt->least > limit)) {
+    const double next = next_cap_delay(cap.delay, flow.range().least, limit, line);
     cap = {limit, next, next != cap.delay, resting};
   }
 }

@@ -13,6 +13,7 @@ bool divide_caps(const Deployment& model, Contention& contention) {
   std::vector<plan::Sender> capped;
   std::vector<std::size_t> flows;
   for (std::size_t index = 0; index < contention.flows.size(); ++index) {
+    if (contention.flows[index].served) continue;
     plan::Sender sender{contention.flows[index].tenant, contention.grants[index].rate};
     for (std::optional id = sender.tenant; id; id = model.policy.tenants[*id].parent) {
       const std::optional<Gbps> max = model.policy.tenants[*id].max;
@@ -55,8 +56,9 @@ Contention::Contention(const Deployment& model, std::span<const Flow> all_flows,
   for (std::size_t index = 0; index < flows.size(); ++index) {
     const Flow& flow = flows[index];
     plan::Sender& sender = senders.emplace_back(plan::Sender{.tenant = flow.tenant});
-    sender.demand = std::min(model.subnet.fabric[flow.port].link.gbps(), model.plan.tenants[flow.tenant].cap);
-    allowances.push_back(model.plan.tenants[flow.tenant].cap);
+    // Caps bind a tenant's members only.
+    allowances.push_back(flow.served ? plan::unlimited : model.plan.tenants[flow.tenant].cap);
+    sender.demand = std::min(model.subnet.fabric[flow.port].link.gbps(), allowances.back());
     for (const Flow::Hop& hop : flow.hops) {
       if (!is_root[hop.port] || hop.fraction < least_fraction) continue;
       const auto root = std::ranges::lower_bound(roots, hop.port, {}, &Root::port);

@@ -13,7 +13,14 @@ namespace ibshare::control {
 
 struct Controller::State {
   explicit State(std::shared_ptr<const Deployment> first)
-      : model(std::move(first)), readings(model->subnet.fabric) {}
+      : model(std::move(first)), readings(model->subnet.fabric), totals(model->policy.tenants.size()) {}
+
+  void find_flows(const Deployment& deployment, std::vector<Flow> earlier) {
+    estimate::Attribution now = estimate::attribute(deployment, readings, sightings);
+    totals = std::move(now.totals);
+    flows =
+        estimate::estimate_flows(deployment, readings, sightings, std::move(now.flows), std::move(earlier));
+  }
 
   // From the flows to the settings, the watch list and the report.
   void decide(bool replanned, bool settings_held = false) {
@@ -37,7 +44,7 @@ struct Controller::State {
       if (!settings || *next != *settings) settings = std::move(next);
     }
     watch = choose_watch_list(*model, readings, sightings, contention, senders, roots.suspects());
-    Report next = reporter.describe(*model, readings, contention, senders, roots.loads());
+    Report next = reporter.describe(*model, readings, contention, senders, totals, roots.loads());
     next.limited_ports = adjustments.limits.size();
     next.limiter_fault = limiters.trial().fault();
     report = std::make_shared<const Report>(std::move(next));
@@ -47,6 +54,7 @@ struct Controller::State {
   Readings readings;
   Sightings sightings;
   std::vector<Flow> flows;
+  ByTenant<Range> totals;
   estimate::RootFinder roots;
   SenderMemories memories;
   Pricer pricer;
@@ -72,10 +80,11 @@ void Controller::adopt(std::shared_ptr<const Deployment> deployment) {
   s.sightings.carry(ids);
   if (deployment->site == s.model->site) {
     estimate::carry_flows(ids, s.flows);
+    s.totals = estimate::attribute(*deployment, s.readings, s.sightings).totals;
   } else {
     s.readings.carry(ids);
     s.roots.carry(ids);
-    s.flows = estimate::estimate_flows(*deployment, s.readings, s.sightings);
+    s.find_flows(*deployment, {});
   }
   ids.carry(s.memories);
   s.pricer.carry(ids);
@@ -91,7 +100,7 @@ void Controller::step(const Sweep& sweep, bool settings_held) {
   State& s = *state_;
   s.readings.absorb(sweep);
   s.sightings.absorb(sweep, s.model->subnet, s.readings);
-  s.flows = estimate::estimate_flows(*s.model, s.readings, s.sightings, std::move(s.flows));
+  s.find_flows(*s.model, std::move(s.flows));
   s.roots.update(*s.model, sweep, s.readings, s.flows);
   s.decide(false, settings_held);
 }

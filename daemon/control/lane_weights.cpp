@@ -64,7 +64,8 @@ std::vector<LaneTraffic> traffic_by_lane(const Deployment& model, const Contenti
       lanes[lane].held = true;
       lanes[lane].guessed |= contention.fraction(user) <= 0.9 || link.bursty;
       // For a sender with several routes, too low a ceiling would take away what its lane guarantees.
-      lanes[lane].throttled &= plan::can_throttle(model.subnet.offer(flow.port)) && !lanes[lane].guessed;
+      lanes[lane].throttled &=
+          plan::can_throttle(model.subnet.offer(flow.port)) && !lanes[lane].guessed && !flow.doubt;
     }
   }
   // Nothing divides a shared lane here, so a guarantee in it can only be met by weighing all of it.

@@ -45,7 +45,7 @@ void LimiterTrial::begin(const Deployment& model, const Readings& readings, cons
   for (std::size_t index = 0; index < wanted.size(); ++index) {
     const Flow& flow = contention.flows[index];
     if (wanted[index] < 20 * idle_gbps || flow.gbps < wanted[index] || !readings.fresh(flow.port) ||
-        readings.restless(flow.port))
+        readings.restless(flow.port) || flow.doubt)
       continue;
     const std::tuple merit(!model.policy.tenants[flow.tenant].guaranteed(), flow.port != last_.port,
                            wanted[index]);

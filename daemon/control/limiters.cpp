@@ -17,11 +17,11 @@ bool has_limiter(const Deployment& model, PortId port) { return model.subnet.off
 double signature(PortId port) { return 0.99 + 0.02 * std::fmod(raw(port) * 0.6180339887, 1.0); }
 
 // No less than this, so that a crash leaves no tenant below what it would get with everyone busy.
-Gbps all_busy_rate(const Deployment& model, TenantId tenant) {
-  const plan::TenantPlan& planned = model.plan.tenants[tenant];
+Gbps all_busy_rate(const Deployment& model, const Flow& flow) {
+  const plan::TenantPlan& planned = model.plan.tenants[flow.tenant];
   if (planned.tightest_link == no_port) return 0;
   return planned.share_asked * model.subnet.fabric[planned.tightest_link].link.gbps() /
-         static_cast<double>(model.members.ports[tenant].size());
+         static_cast<double>((flow.served ? model.members.served : model.members.ports)[flow.tenant].size());
 }
 
 // By flow: some link carries it and another tenant's.
@@ -96,7 +96,7 @@ void Limiters::judge_demand(const Readings& readings, std::span<const Flow> flow
     const auto found = limits_.find(flow.key());
     if (found == limits_.end()) continue;
     Limit& limit = found->second;
-    if (readings.fresh(flow.port)) {
+    if (readings.fresh(flow.port) && !flow.doubt) {
       limit.held = flow.gbps > at_its_limit * std::min(limit.gbps, limit.earlier);
       // A rate that is a whole multiple of one SL's limit shows how many are in use.
       const double sls = flow.gbps / limit.gbps * limit.sls;
@@ -153,12 +153,13 @@ std::vector<Gbps> Limiters::choose(const Deployment& model, const Readings& read
     const double by = known == stretches_.end() ? resting_stretch : known->second;
     for (const Contention::User user : contention.users[root]) {
       const Flow& flow = contention.flows[user.flow];
-      if (!has_limiter(model, flow.port)) continue;
+      // A limit that rests on a guess at whose traffic it is could take a guarantee away.
+      if (!has_limiter(model, flow.port) || flow.doubt) continue;
       if (company.empty()) company = in_company(model, contention.flows);
       const Gbps fair = contention.grants[user.flow].offers[user.use] * by * signature(flow.port);
       if (company[user.flow])
         limits[user.flow] =
-            std::min(limits[user.flow], std::max({fair, all_busy_rate(model, flow.tenant), 4 * idle_gbps}));
+            std::min(limits[user.flow], std::max({fair, all_busy_rate(model, flow), 4 * idle_gbps}));
     }
   }
   for (std::size_t index = 0; index < limits.size(); ++index) {
@@ -221,7 +222,14 @@ void Limiters::write(const Deployment& model, const std::map<Flow::Key, Limit>& 
                                 : trial_.passed()     ? planned.resting_cap
                                                       : plan::unlimited;
     }
-    std::ranges::replace(by_sl, 0.0, std::ranges::max(by_sl));
+    const Gbps others = std::ranges::max(by_sl);
+    for (const TenantId service : model.members.services[port]) {
+      const auto limit = limits.find({port, service});
+      Gbps& gbps = by_sl[raw(model.plan.tenants[service].sl)];
+      if (limit != limits.end()) gbps += limit->second.gbps / limit->second.sls;
+      if (gbps == 0) gbps = plan::unlimited;
+    }
+    std::ranges::replace(by_sl, 0.0, others);
     RateLimits value{};
     const Gbps line = model.subnet.fabric[port].link.gbps();
     std::ranges::transform(by_sl, value.begin(), [&](Gbps gbps) {

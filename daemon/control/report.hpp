@@ -3,6 +3,7 @@
 #include <optional>
 #include <vector>
 
+#include "estimate/range.hpp"
 #include "fabric/ids.hpp"
 #include "fabric/units.hpp"
 
@@ -12,11 +13,14 @@ namespace ibshare::control {
 struct SenderReport {
   PortId port{};
   TenantId tenant{};
-  Gbps gbps = 0;
+  Gbps gbps = 0;               // the likeliest, as in TenantOnLink; show it only if `range` is narrow
   std::optional<Gbps> target;  // its fair rate, where it meets a contended link
   bool wants_more = false;
   std::vector<PortId> destinations;  // busiest first
   std::vector<Sl> sls;               // those it was seen to use; empty if none was seen
+  estimate::Range range;
+  std::vector<float> parts;  // of its rate, by destination; empty with only one
+  bool served = false;       // the port is not a member, but one that the tenant serves
 };
 
 struct TenantOnLink {
@@ -25,6 +29,8 @@ struct TenantOnLink {
   Gbps target = 0;
   Gbps guarantee = 0;
   bool wants_more = false;
+  bool surely_wants_more = false;  // a port with several flows does not say which of them waits
+  estimate::Range range;
 };
 
 // A contended link, and the congestion tree that grows from it.
@@ -39,7 +45,12 @@ struct RootReport {
 };
 
 struct TenantReport {
-  std::optional<Gbps> gbps;    // sent by its ports; empty until any of them has been read
+  // What its ports send, and those that it serves to it. Empty until any of its ports has been read.
+  std::optional<estimate::Range> range;
+  std::optional<Gbps> gbps;  // the same, and also empty if the range is too wide for one figure
+  bool sl_unseen = false;    // it sends, and nothing shows on which SL
+  // For a guaranteed tenant: what it has been exchanging with ports that it neither has nor serves, at least.
+  std::optional<Gbps> outside;
   std::optional<Sl> wrong_sl;  // an SL not its own on which it was seen sending
   // A link where it has wanted more and stayed under its guarantee for several periods.
   std::optional<PortId> guarantee_broken_at;

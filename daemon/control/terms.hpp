@@ -1,6 +1,7 @@
 #pragma once
 
 #include "estimate/bundles.hpp"
+#include "estimate/lineage.hpp"
 #include "estimate/roots.hpp"
 #include "estimate/sightings.hpp"
 
@@ -8,8 +9,10 @@
 namespace ibshare::control {
 
 using estimate::Flow;
+using estimate::for_lineage;
 using estimate::idle_gbps;
 using estimate::ports_of;
+using estimate::Range;
 using estimate::Readings;
 using estimate::Renumbering;
 using estimate::Root;

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "estimate/attribution.hpp"
+#include "estimate/leaves.hpp"
+
 namespace ibshare::control {
 
 namespace {
@@ -10,8 +13,11 @@ namespace {
 // So the ports that merely may matter soon get a budget, which keeps a sweep well inside its period.
 constexpr std::size_t most_suspects = 256;
 constexpr std::size_t most_idle_members = 2048;
-// Per-SL counters also reveal a wrong SL, but each costs a MAD a period.
+// Per-SL counters cost a MAD a period each. They tell a served port's traffic apart, and reveal a wrong SL.
+constexpr std::size_t most_served_senders = 2048;
+constexpr std::size_t most_quiet_shared_ports = 256;
 constexpr std::size_t sl_counters_for_checking = 128;
+constexpr std::size_t strays_kept_of_a_tenant = 16;
 
 // Guaranteed tenants first.
 std::vector<TenantId> tenants_at_roots(const Deployment& model, const Contention& contention) {
@@ -30,6 +36,51 @@ std::vector<TenantId> tenants_at_roots(const Deployment& model, const Contention
     if (!sender.uses.empty()) add(sender.tenant);
   }
   return tenants;
+}
+
+// Senders take turns, and one that was found on a wrong SL stays.
+void check_sls(const Deployment& model, const Readings& readings, std::span<const Flow> flows,
+               WatchList& watch) {
+  constexpr std::size_t periods_a_turn = 4;  // a counter may need clearing, and then two readings
+  const std::size_t turns = (flows.size() + sl_counters_for_checking - 1) / sl_counters_for_checking;
+  const std::size_t turn = static_cast<std::size_t>(readings.step()) / periods_a_turn;
+  std::map<TenantId, std::size_t> strays;
+  std::size_t kept = 0;
+  for (std::size_t index = 0; index < flows.size(); ++index) {
+    const Flow& flow = flows[index];
+    const bool stray = estimate::SlSet(flow.sls).reset(raw(model.plan.tenants[flow.tenant].sl)).any();
+    if ((stray && ++strays[flow.tenant] <= strays_kept_of_a_tenant && ++kept <= sl_counters_for_checking) ||
+        index % turns == turn % turns)
+      watch.by_sl.push_back(flow.port);
+  }
+}
+
+// All that it takes to tell whose traffic leaves the shared ports.
+void watch_shared_ports(const Deployment& model, const Readings& readings, std::span<const Flow> flows,
+                        WatchList& watch) {
+  std::size_t served = 0;
+  std::set<TenantId> services;
+  for (const Flow& flow : flows) {
+    if (!estimate::is_shared(model, flow.port)) continue;
+    if (flow.served) services.insert(flow.tenant);
+    if (!watch.by_sl.empty() && watch.by_sl.back() == flow.port) continue;
+    if (model.members.tenants[flow.port].size() > 1 || ++served <= most_served_senders)
+      watch.by_sl.push_back(flow.port);
+  }
+  std::size_t quiet = 0;
+  for (const PortId port : model.hosts->ports()) {
+    const bool paused = readings.xmit(port) < idle_gbps && readings.mean_sent(port) >= idle_gbps;
+    if (paused && estimate::is_shared(model, port) && ++quiet <= most_quiet_shared_ports)
+      watch.by_sl.push_back(port);
+  }
+  for (const TenantId tenant : services) {
+    const std::vector<PortId>& servers = model.members.ports[tenant];
+    if (servers.size() <= most_idle_members)
+      watch.ports.insert(watch.ports.end(), servers.begin(), servers.end());
+    if (servers.size() > most_suspects) continue;
+    const std::vector<PortId> leaves = estimate::leaf_ports_of(model, tenant);
+    if (leaves.size() <= most_suspects) watch.ports.insert(watch.ports.end(), leaves.begin(), leaves.end());
+  }
 }
 
 }  // namespace
@@ -62,8 +113,9 @@ WatchList choose_watch_list(const Deployment& model, const Readings& readings, c
     const bool shared = model.members.tenants[flow.port].size() > 1;
     if (capped || shared || contention.grants[index].bottleneck || memories[index]->limited)
       watch.ports.push_back(flow.port);
-    if (shared || watch.by_sl.size() < sl_counters_for_checking) watch.by_sl.push_back(flow.port);
   }
+  watch_shared_ports(model, readings, contention.flows, watch);
+  check_sls(model, readings, contention.flows, watch);
   for (const PortId host : readings.blind()) watch.ports.push_back(fabric[host].peer);
 
   for (std::vector<PortId>* ports : {&watch.ports, &watch.by_sl}) {

@@ -18,13 +18,15 @@ void add_weight(Flow& flow, PortId port, double weight) {
 // The ports of one tenant that receive something.
 class Receivers {
  public:
-  // A nested tenant with none may be talking to the rest of its family.
-  Receivers(const Deployment& model, const Readings& readings, TenantId tenant, std::size_t most)
+  // For flows like this one. A nested tenant with none may be talking to the rest of its family.
+  Receivers(const Deployment& model, const Readings& readings, const Flow& flow, std::size_t most)
       : readings_(readings), most_(most) {
-    for (const TenantId scope : {tenant, plan::outermost(model.policy, tenant)}) {
-      for (const PortId port : model.members.ports[scope]) {
-        if (readings.rcv(port) > idle_gbps / 2) by_rate_.push_back({port, readings.rcv(port)});
-      }
+    const auto add = [&](PortId port) {
+      if (readings.rcv(port) > idle_gbps / 2) by_rate_.push_back({port, readings.rcv(port)});
+    };
+    for (const TenantId scope : {flow.tenant, plan::outermost(model.policy, flow.tenant)}) {
+      std::ranges::for_each(model.members.ports[scope], add);
+      if (!flow.served) std::ranges::for_each(model.members.served[scope], add);
       if (!by_rate_.empty()) break;
     }
     std::ranges::stable_sort(by_rate_, {}, &Flow::Destination::gbps);
@@ -121,10 +123,17 @@ class Receivers {
 // The logs show only packets that met congestion, a dozen at a time. So they settle where a sender with one
 // partner sends, and otherwise only add receivers outside its tenant.
 void add_sightings(const Deployment& model, const Sightings::Seen& seen, bool paired, Flow& flow) {
-  const bool shared = model.members.tenants[flow.port].size() > 1;
-  for (const auto& [port, frequency] : seen.destinations) {
-    const bool member = std::ranges::binary_search(model.members.ports[flow.tenant], port);
-    if (!member && shared) continue;
+  const auto reaches = [&](TenantId tenant, bool served, PortId port) {
+    return std::ranges::binary_search(model.members.ports[tenant], port) ||
+           (!served && std::ranges::binary_search(model.members.served[tenant], port));
+  };
+  for (const auto& entry : seen.destinations) {
+    const auto [port, frequency] = entry;
+    const bool member = reaches(flow.tenant, flow.served, port);
+    const auto is_server = [&](TenantId service) { return reaches(service, true, entry.first); };
+    if (!member && (flow.served || model.members.tenants[flow.port].size() > 1 ||
+                    std::ranges::any_of(model.members.services[flow.port], is_server)))
+      continue;
     if (!member || (paired && seen.destinations.size() == 1)) add_weight(flow, port, 30 * frequency);
   }
 }
@@ -134,22 +143,23 @@ void add_sightings(const Deployment& model, const Sightings::Seen& seen, bool pa
 void guess_destinations(const Deployment& model, const Readings& readings, const Sightings& sightings,
                         std::span<Flow> flows) {
   const std::size_t most = flows.size() <= 300 ? 48 : flows.size() <= 2000 ? 8 : 3;
-  ByTenant<std::vector<Flow*>> tenants(model.policy.tenants.size());
-  for (Flow& flow : flows) tenants[flow.tenant].push_back(&flow);
-  for (const TenantId tenant : tenants.ids()) {
-    if (tenants[tenant].empty()) continue;
-    Receivers receivers(model, readings, tenant, most);
-    const auto [as_pairs, as_all_to_all] = receivers.misfits(tenants[tenant]);
+  // Those of a tenant's members, and then those of the ports that it serves.
+  std::vector<std::vector<Flow*>> groups(2 * model.policy.tenants.size());
+  for (Flow& flow : flows) groups[2 * raw(flow.tenant) + (flow.served ? 1 : 0)].push_back(&flow);
+  for (const std::vector<Flow*>& group : groups) {
+    if (group.empty()) continue;
+    Receivers receivers(model, readings, *group.front(), most);
+    const auto [as_pairs, as_all_to_all] = receivers.misfits(group);
     // Where the rates fit neither, or both, the logs decide.
     int sighted_alone = 0;
-    for (const Flow* flow : tenants[tenant]) {
+    for (const Flow* flow : group) {
       const Sightings::Seen* seen = sightings.of(flow->port);
       if (seen != nullptr && !seen->destinations.empty())
         sighted_alone += seen->destinations.size() == 1 ? 1 : -2;
     }
     const bool twinned = as_pairs <= as_all_to_all / 2;
     const bool paired = twinned || (sighted_alone > 0 && as_pairs <= 3 * as_all_to_all);
-    for (Flow* flow : tenants[tenant]) {
+    for (Flow* flow : group) {
       if (twinned) receivers.add_twins(*flow);
       flow->guessed = flow->destinations.empty();
       if (flow->guessed) receivers.add_all(*flow);

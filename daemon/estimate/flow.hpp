@@ -3,6 +3,7 @@
 #include <bitset>
 #include <vector>
 
+#include "estimate/range.hpp"
 #include "fabric/ids.hpp"
 #include "fabric/units.hpp"
 
@@ -30,8 +31,11 @@ struct Flow {
   std::vector<Destination> destinations;  // busiest first
   std::vector<Hop> hops;
   bool guessed = false;  // it is spread over several receivers, or nothing tells which of them is its own
+  bool served = false;   // the port is not a member, but one that the tenant serves
+  std::optional<Range> doubt;  // where counters cannot tell it from the port's other flows
 
   [[nodiscard]] Key key() const { return {port, tenant}; }
+  [[nodiscard]] Range range() const { return doubt.value_or(Range{gbps, gbps}); }
   // Each SL has its own limiter, and their rates add up.
   [[nodiscard]] double limiters() const { return sls.any() ? static_cast<double>(sls.count()) : 1; }
 };

@@ -1,6 +1,8 @@
 #include "estimate/readings.hpp"
 
 #include <algorithm>
+#include <cmath>
+#include <numeric>
 #include <utility>
 
 namespace ibshare::estimate {
@@ -68,7 +70,10 @@ void Readings::absorb(const PortSample& sample) {
     reading.wait_read_at = step_;
   }
   set_rates(port, sample, sample.xmit_bytes, sample.rcv_bytes);
-  if (sample.xmit_bytes_by_sl.size() == sl_count) {
+  // Counters that another tool has cleared, or that ignored our own clearing, do not add up to the total.
+  const double counted = std::accumulate(sample.xmit_bytes_by_sl.begin(), sample.xmit_bytes_by_sl.end(), 0.0);
+  const auto total = static_cast<double>(sample.xmit_bytes.value_or(0));
+  if (sample.xmit_bytes_by_sl.size() == sl_count && std::abs(counted - total) < total / 10) {
     std::ranges::transform(sample.xmit_bytes_by_sl, by_sl_[port].begin(),
                            [&](std::uint64_t bytes) { return rate_of(bytes, sample.interval); });
   }
@@ -101,6 +106,13 @@ void Readings::carry(const Renumbering& ids) {
 
 std::optional<Gbps> Readings::xmit(PortId port) const {
   return ports_[port].xmit < 0 ? std::nullopt : std::optional(ports_[port].xmit);
+}
+
+Range Readings::rcv_range(PortId port) const {
+  if (!xmit(port)) return {0, (*fabric_)[port].link.gbps()};
+  const History& rates = received(port);
+  const Gbps slack = 0.01 * rates[0] + (fresh(port) ? 0.1 : 1) * std::abs(rates[0] - rates[1]);
+  return {std::max(rates[0] - slack, 0.0), rates[0] + slack};
 }
 
 const std::array<Gbps, sl_count>* Readings::by_sl(PortId port) const {

@@ -5,6 +5,7 @@
 #include <optional>
 #include <set>
 
+#include "estimate/range.hpp"
 #include "estimate/renumbering.hpp"
 #include "fabric/sweep.hpp"
 
@@ -26,9 +27,12 @@ class Readings {
   void carry(const Renumbering& ids);
 
   [[nodiscard]] double period_s() const { return period_s_; }
+  [[nodiscard]] int step() const { return step_; }
   // However old. Empty if never read.
   [[nodiscard]] std::optional<Gbps> xmit(PortId port) const;
   [[nodiscard]] Gbps rcv(PortId port) const { return ports_[port].received[0]; }
+  // What its senders' counters may show of the same traffic, which are read at another moment.
+  [[nodiscard]] Range rcv_range(PortId port) const;
   [[nodiscard]] const History& sent(PortId port) const { return ports_[port].sent; }
   [[nodiscard]] const History& received(PortId port) const { return ports_[port].received; }
   // Over the last ten readings or so.

@@ -108,6 +108,43 @@ void check_service_levels(const Status& status, Findings& out) {
   }
 }
 
+// What the counters cannot tell, and traffic that the plan does not know of.
+void check_attribution(const Status& status, Findings& out) {
+  std::vector<TenantId> unseen;
+  std::vector<TenantId> doubtful;
+  for (const TenantId id : status.deployment->policy.tenants.ids()) {
+    const control::TenantReport measured = status.measured(id);
+    if (measured.sl_unseen) unseen.push_back(id);
+    if (measured.range && !measured.gbps) doubtful.push_back(id);
+    if (!measured.outside) continue;
+    out.push_back({Stage::policy,
+                   Severity::warning,
+                   "outside-members",
+                   fmt::format("{} exchanges at least {:.1f} Gb/s with ports that it neither has nor serves, "
+                               "and its guarantee does not cover that",
+                               status.name(id), *measured.outside),
+                   "list those ports under its 'serves', or as members",
+                   {id}});
+  }
+  if (!unseen.empty()) {
+    out.push_back(
+        {Stage::counters, Severity::note, "sl-unknown",
+         fmt::format("nothing shows on which SL the traffic of {} is sent, so a wrong one would not be named",
+                     some_tenants(status, unseen)),
+         "that takes adapters that count by SL (see 'ibshare probe'), or a switch that marks their packets",
+         std::move(unseen)});
+  }
+  if (!doubtful.empty()) {
+    out.push_back(
+        {Stage::counters, Severity::note, "rate-unknown",
+         fmt::format(
+             "the traffic of {} cannot be told from that of others on the same ports, so its rate is a range",
+             some_tenants(status, doubtful)),
+         "that takes adapters that count by SL (see 'ibshare probe'), and each tenant on an SL of its own",
+         std::move(doubtful)});
+  }
+}
+
 void check_cc(const Status& status, Findings& out) {
   const Fabric& fabric = status.fabric();
   const Capabilities& offered = status.deployment->subnet.survey.capabilities;
@@ -240,8 +277,8 @@ void check_guarantees(const Status& status, std::span<const Tree> trees, Finding
       out.push_back({Stage::guarantees,
                      Severity::error,
                      "guarantee-broken",
-                     fmt::format("{} wants more and gets {:.1f} of its guaranteed {:.1f} Gb/s on {}",
-                                 status.name(share.tenant), share.gbps, share.guarantee,
+                     fmt::format("{} wants more and gets {} of its guaranteed {:.1f} Gb/s on {}",
+                                 status.name(share.tenant), rate_text(share.range), share.guarantee,
                                  link_name(status.fabric(), tree.root->port)),
                      broken_guarantee_remedy(status, tree, share.tenant),
                      {share.tenant},
@@ -278,6 +315,7 @@ Findings diagnose(const Status& status) {
   check_link_widths(status, out);
   check_members(status, out);
   check_service_levels(status, out);
+  check_attribution(status, out);
   check_cc(status, out);
   check_limiters(status, out);
   check_counters(status, out);

@@ -96,6 +96,8 @@ class Explainer {
       if (out_.from == no_port && port != out_.to) out_.from = port;
       if (!to && port != out_.from) out_.to = port;
     }
+    const std::vector<PortId>& served = status_.deployment->members.served[out_.tenant];
+    if (!to && !served.empty() && has(ports, out_.from)) out_.to = served.back();
   }
 
   void walk() {
@@ -107,21 +109,23 @@ class Explainer {
     for (Hop& hop : out_.hops) {
       const auto load = std::ranges::find(status_.report->loads, hop.port, &control::LinkLoad::port);
       const bool busy = load != status_.report->loads.end();
-      hop = {hop.port, busy ? status_.at_most_full(hop.port, load->gbps) : 0, 0, busy && load->waiting,
-             is_root(hop.port)};
+      hop = {hop.port, busy ? status_.at_most_full(hop.port, load->gbps) : 0, estimate::Range(),
+             busy && load->waiting, is_root(hop.port)};
     }
     estimate_own_traffic();
   }
 
-  // The report divides only contended links by tenant. Elsewhere a sender is taken to spread evenly.
+  // The report divides only contended links by tenant. Elsewhere a link carries the senders that cross it.
   void estimate_own_traffic() {
+    const unsigned count = std::min(ways(), plan::even_ways);
     for (const control::SenderReport* sender : senders_) {
-      for (const PortId destination : sender->destinations) {
-        const unsigned count = std::min(ways(), plan::even_ways);
+      for (std::size_t i = 0; i < sender->destinations.size(); ++i) {
+        const estimate::Range part =
+            sender->range * ((sender->parts.empty() ? 1.0 : sender->parts[i]) / count);
         for (unsigned way = 0; way < count; ++way) {
-          plan::follow_way(*status_.deployment, sender->port, destination, way, [&](PortId port) {
+          plan::follow_way(*status_.deployment, sender->port, sender->destinations[i], way, [&](PortId port) {
             const auto hop = std::ranges::find(out_.hops, port, &Hop::port);
-            if (hop != out_.hops.end()) *hop->gbps += sender->gbps / sender->destinations.size() / count;
+            if (hop != out_.hops.end()) *hop->range += part;
           });
         }
       }
@@ -129,9 +133,10 @@ class Explainer {
     for (const Tree& tree : trees_) {
       const auto hop = std::ranges::find(out_.hops, tree.root->port, &Hop::port);
       const control::TenantOnLink* share = tree.share_of(out_.tenant);
-      if (hop != out_.hops.end()) hop->gbps = share != nullptr ? share->gbps : 0;
+      if (hop != out_.hops.end()) hop->range = share != nullptr ? share->range : estimate::Range();
     }
-    for (Hop& hop : out_.hops) hop.gbps = std::min(*hop.gbps, *hop.load);
+    const Gbps most = status_.measured(out_.tenant).range.value_or(estimate::Range()).most;
+    for (Hop& hop : out_.hops) hop.range = estimate::Range{0, std::min(*hop.load, most)}.within(*hop.range);
   }
 
   [[nodiscard]] bool on_path(PortId port) const { return has(out_.hops, port, &Hop::port); }
@@ -187,12 +192,14 @@ class Explainer {
           "routing is adaptive: this is the most contended of the shortest paths, and the tenant is planned "
           "on all of them");
     if (out_.hops.empty()) say(Severity::error, "no-route", no_route_text(), "see 'ibtracert'");
-    for (const PortId end : {out_.from, out_.to}) {
-      if (has(status_.deployment->members.ports[out_.tenant], end)) continue;
+    const policy::Membership& members = status_.deployment->members;
+    for (const auto& [end, other] : {std::pair(out_.from, out_.to), std::pair(out_.to, out_.from)}) {
+      if (has(members.ports[out_.tenant], end)) continue;
+      if (has(members.served[out_.tenant], end) && has(members.ports[out_.tenant], other)) continue;
       say(Severity::warning, "not-a-member",
           fmt::format("{} is not a member of {}; it is in {}", fabric_.name(end), name(),
-                      some_tenants(status_, status_.deployment->members.tenants[end])),
-          "add it to the tenant's members: shares are planned only on routes between members");
+                      some_tenants(status_, members.tenants[end])),
+          "add it to the tenant's members, or to what it serves: shares are planned only on those routes");
     }
     if (out_.partitions.empty() && !status_.deployment->subnet.partitions.empty()) {
       say(Severity::warning, "no-partition", "the two ends have no partition in common",
@@ -205,7 +212,7 @@ class Explainer {
       return say(Severity::warning, "no-members", name() + " has no port in this fabric",
                  "compare its members with 'ibhosts'");
     }
-    if (!status_.measured(out_.tenant).gbps) {
+    if (!status_.measured(out_.tenant).range) {
       return say(Severity::warning, "not-measured", "there are no recent counters of its ports",
                  "see 'ibshare diagnose'");
     }
@@ -226,10 +233,10 @@ class Explainer {
     std::vector<PortId> at_line_rate;
     for (const control::SenderReport* sender : senders_) {
       if (path_given_ && sender->port != out_.from) continue;
-      if (sender->gbps >= near_limit * status_.capacity(sender->port)) {
+      if (sender->range.least >= near_limit * status_.capacity(sender->port)) {
         at_line_rate.push_back(sender->port);
-      } else if (status_.writing &&
-                 sender->gbps >= near_limit * status_.deployment->plan.tenants[sender->tenant].cap) {
+      } else if (status_.writing && !sender->served &&
+                 sender->range.least >= near_limit * status_.deployment->plan.tenants[sender->tenant].cap) {
         capped.push_back(sender->port);
       }
     }
@@ -262,10 +269,15 @@ class Explainer {
                  fmt::format("the limit is {}, where {} meets only itself", link, name()),
                  "no weight can help; spread its traffic over more hosts or routes");
     }
-    const std::string rates = fmt::format("{} gets {:.1f} Gb/s on {}, where its fair share is {:.1f}", name(),
-                                          share->gbps, link, share->target);
-    if (share->gbps >= near_limit * share->target) {
+    const std::string rates = fmt::format("{} gets {} Gb/s on {}, where its fair share is {:.1f}", name(),
+                                          rate_text(share->range), link, share->target);
+    if (share->range.least >= near_limit * share->target) {
       return say(Severity::note, "fair-share", rates, "for more, raise its weight or its min");
+    }
+    if (share->range.most >= near_limit * share->target || !share->surely_wants_more) {
+      return say(
+          Severity::note, "share-unknown", rates,
+          "its ports also send for others, and counters do not tell whether it is held under its share");
     }
     if (!status_.writing ||
         status_.deployment->plan.tenants[out_.tenant].enforcement == plan::Enforcement::none) {

@@ -8,8 +8,8 @@ namespace ibshare::insight {
 // One transmitting port on a tenant's path.
 struct Hop {
   PortId port{};
-  std::optional<Gbps> load;  // of all tenants; empty without counters, like the next
-  std::optional<Gbps> gbps;  // the tenant's part of it
+  std::optional<Gbps> load;              // of all tenants; empty without counters, like the next
+  std::optional<estimate::Range> range;  // the tenant's part of it
   bool waiting = false;
   bool contended = false;
 };

@@ -102,15 +102,23 @@ void measure_tenant(const Status& status, const TenantGlance& glance, MetricShee
               plan.share_programmed, labels);
   }
   const control::TenantReport measured = status.measured(id);
-  if (!measured.gbps) return;
-  sheet.add("tenant_transmit_bytes_per_second", "What the tenant's ports send, headers included.",
-            *measured.gbps * bytes_per_gigabit, labels);
+  if (!measured.range) return;
+  if (measured.gbps) {
+    sheet.add("tenant_transmit_bytes_per_second", "What the tenant's ports send, headers included.",
+              *measured.gbps * bytes_per_gigabit, labels);
+  }
+  sheet.add("tenant_transmit_min_bytes_per_second", "The least that the tenant can be sending.",
+            measured.range->least * bytes_per_gigabit, labels);
+  sheet.add("tenant_transmit_max_bytes_per_second", "The most that the tenant can be sending.",
+            measured.range->most * bytes_per_gigabit, labels);
   sheet.add("tenant_contended", "1 if the tenant wants more on a contended link.",
             glance.bottleneck != no_port, labels);
   sheet.add("tenant_victim", "1 if the tenant waits behind congestion that it does not cross.", glance.victim,
             labels);
-  sheet.add("tenant_wrong_sl", "1 if the tenant sends on an SL not its own.", measured.wrong_sl.has_value(),
-            labels);
+  if (!measured.sl_unseen) {
+    sheet.add("tenant_wrong_sl", "1 if the tenant sends on an SL not its own.", measured.wrong_sl.has_value(),
+              labels);
+  }
   sheet.add("tenant_guarantee_broken", "1 if the tenant wants more and stays under its guarantee.",
             measured.guarantee_broken_at.has_value(), labels);
 }

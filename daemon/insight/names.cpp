@@ -15,6 +15,11 @@ std::string link_name(const Fabric& fabric, PortId port) {
   return fabric.name(port) + " -> " + node_name(fabric.node_of(fabric[port].peer));
 }
 
+std::string rate_text(estimate::Range range) {
+  const std::optional<Gbps> figure = range.figure();
+  return figure ? fmt::format("{:.1f}", *figure) : fmt::format("{:.1f} to {:.1f}", range.least, range.most);
+}
+
 std::string some_tenants(const Status& status, std::span<const TenantId> tenants) {
   return name_a_few(tenants, [&](TenantId tenant) { return printable(status.name(tenant)); });
 }

@@ -14,6 +14,9 @@ std::string node_name(const Node& node);
 // "leaf3/17 -> spine1"
 std::string link_name(const Fabric& fabric, PortId port);
 
+// "12.8", or "4.0 to 12.8" where one figure could be wrong.
+std::string rate_text(estimate::Range range);
+
 // "a, b, c and 4 more"
 std::string some_tenants(const Status& status, std::span<const TenantId> tenants);
 

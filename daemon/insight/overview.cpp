@@ -7,12 +7,13 @@ namespace ibshare::insight {
 namespace {
 
 Condition condition_of(const control::TenantReport& measured, const TenantGlance& glance) {
-  if (!measured.gbps) return Condition::unknown;
+  if (!measured.range) return Condition::unknown;
   if (measured.guarantee_broken_at) return Condition::under_guarantee;
   if (measured.wrong_sl) return Condition::wrong_sl;
   if (glance.victim) return Condition::victim;
   if (glance.bottleneck != no_port) return Condition::contended;
-  return *measured.gbps > 0 ? Condition::sending : Condition::idle;
+  if (measured.gbps == 0) return Condition::idle;
+  return measured.range->least > 0 ? Condition::sending : Condition::unknown;
 }
 
 }  // namespace
@@ -34,7 +35,7 @@ std::vector<TenantGlance> glance_at_tenants(const Status& status, std::span<cons
     glance.condition = condition_of(status.measured(glance.tenant), glance);
   std::ranges::stable_sort(glances, std::greater{}, [&](const TenantGlance& glance) {
     return std::tuple(std::max(glance.condition, Condition::contended),
-                      status.measured(glance.tenant).gbps.value_or(0),
+                      status.measured(glance.tenant).range.value_or(estimate::Range()).middle(),
                       glance.tenant != policy::default_tenant);
   });
   return {glances.begin(), glances.end()};

@@ -34,7 +34,7 @@ std::string utc(double unix_time, std::string_view format) {
   return fmt::format(fmt::runtime(format), fmt::gmtime(static_cast<std::time_t>(unix_time)));
 }
 
-std::string rate_or_dash(std::optional<Gbps> gbps) { return gbps ? fixed(*gbps, 1) : dash; }
+std::string rate_or_dash(std::optional<estimate::Range> range) { return range ? rate_text(*range) : dash; }
 
 void add_tiles(const Status& status, const Page& page, View& view) {
   const auto tile = [&](const auto& value, const char* label, const char* tone = "plain") {
@@ -95,7 +95,7 @@ void add_hottest_links(const Status& status, std::span<const Tree> trees, View& 
 Fields tenant_fields(const Status& status, const TenantGlance& glance) {
   return {{"name", status.name(glance.tenant)},
           {"colour", tenant_class(glance.tenant)},
-          {"gbps", rate_or_dash(status.measured(glance.tenant).gbps)},
+          {"gbps", rate_or_dash(status.measured(glance.tenant).range)},
           {"condition", std::string(condition_names[raw(glance.condition)])}};
 }
 

@@ -35,6 +35,13 @@ Request clear_xmit_wait(Lid lid, std::uint8_t port) {
   return request;
 }
 
+Request clear_xmit_data_by_sl(Lid lid, std::uint8_t port, std::uint16_t sls) {
+  Request request{lid, Attribute::port_xmit_data_sl, 0, Method::set, Bytes(IB_SMP_DATA_SIZE)};
+  put(request.data, IB_PC_PORT_SELECT_F, port);
+  put(request.data, IB_PC_COUNTER_SELECT_F, sls);
+  return request;
+}
+
 PortCounters decode_port_counters(Data data) {
   return {static_cast<std::uint8_t>(field(data, IB_PC_PORT_SELECT_F)), counter32(data, IB_PC_XMT_BYTES_F),
           counter32(data, IB_PC_RCV_BYTES_F), counter32(data, IB_PC_XMT_PKTS_F),

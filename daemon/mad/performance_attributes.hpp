@@ -35,6 +35,8 @@ PerformanceOffer decode_performance_offer(Data data);
 Request read_counters(Lid lid, Attribute attribute, std::uint8_t port);
 // A Set that clears the 32-bit PortXmitWait and no other counter.
 Request clear_xmit_wait(Lid lid, std::uint8_t port);
+// A Set that clears PortXmitDataSL for the SLs whose bits are set.
+Request clear_xmit_data_by_sl(Lid lid, std::uint8_t port, std::uint16_t sls);
 
 PortCounters decode_port_counters(Data data);
 PortCounters decode_extended_counters(Data data);

@@ -28,3 +28,12 @@ add_test(NAME bursts.cc COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/bursts.sh" "${PROJE
 add_test(NAME bursts.limiters COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/bursts.sh" "${PROJECT_BINARY_DIR}"
                                       "{lanes: 2, cc: false, rate_limiters: true}" 2/2 8/24 25/75)
 set_tests_properties(bursts.cc bursts.limiters PROPERTIES LABELS scenario)
+
+foreach(lanes IN ITEMS 2 4)
+  foreach(adaptive IN ITEMS false true)
+    add_test(NAME storage.${lanes}-vls.adaptive-${adaptive}
+             COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/storage.sh" "${PROJECT_BINARY_DIR}"
+                     "{lanes: ${lanes}, cc: false, adaptive_routing: ${adaptive}}")
+    set_tests_properties(storage.${lanes}-vls.adaptive-${adaptive} PROPERTIES LABELS scenario)
+  endforeach()
+endforeach()

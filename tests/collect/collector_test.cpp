@@ -207,6 +207,27 @@ TEST_F(CollectorTest, ReadsPerSlDataWhereAskedAndOffered) {
   EXPECT_EQ(devices.count(Attribute::port_xmit_data_sl), 1);
 }
 
+TEST_F(CollectorTest, PerSlDataOutlastsItsThirtyTwoBits) {
+  const auto send = [&](std::uint64_t first, std::uint64_t second) {
+    testing::FakePort& port = devices.ports[host];
+    port.words_by_sl[1] += first;
+    port.words_by_sl[9] += second;
+    port.xmit_words += first + second;
+    sweep({.by_sl = {host}});
+    const std::vector<std::uint64_t>& bytes = sample(host)->xmit_bytes_by_sl;
+    return !bytes.empty() && bytes[1] == 4 * first && bytes[9] == 4 * second;
+  };
+  devices.ports[host].words_by_sl[1] = devices.ports[host].words_by_sl[9] = 0xffffffff;
+  sweep({.by_sl = {host}});
+  for (int i = 0; i < 6; ++i) EXPECT_TRUE(send(busy_words, busy_words / 4));
+  EXPECT_TRUE(send(5 * busy_words, busy_words)) << "400 Gb/s fill one counter within a period";
+  collector.set_options({.clear_wait_counters = false});
+  const auto sets = engine.counts().sets;
+  EXPECT_TRUE(send(5 * busy_words, 3 * busy_words));
+  EXPECT_FALSE(send(busy_words, 3 * busy_words));
+  EXPECT_EQ(engine.counts().sets, sets);
+}
+
 TEST_F(CollectorTest, ADeadSwitchDelaysOneSweepOnly) {
   sweep();
   devices.node_of(trunk).dead = true;

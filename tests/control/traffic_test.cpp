@@ -31,7 +31,7 @@ class Traffic : public ::testing::Test {
         sweep.ports.push_back({port, 1s, bytes[port], {}, bytes[fabric[port].peer], 0});
     }
     readings.absorb(sweep);
-    flows = estimate_flows(planned, readings, {}, flows);
+    flows = estimate_flows(planned, readings, {}, attribute(planned, readings, {}).flows, flows);
     for (const Flow& flow : flows) readings.expect(flow.port, flow.gbps);
     return flows;
   }

@@ -194,7 +194,12 @@ std::uint16_t FakeDevices::answer_performance(PortId at, const SeenMad& mad, Spa
   FakePort sum;
   for (unsigned number = all ? 0 : data[1]; number <= (all ? layout.port_count : data[1]); ++number) {
     FakePort& port = ports[fabric.port(fabric[at].node, number)];
-    if (mad.set && load(data, 2, 2) != 0) port.xmit_words = port.rcv_words = port.xmit_packets = 0;
+    const std::uint64_t selected = mad.set ? load(data, 2, 2) : 0;
+    if (mad.attribute == Attribute::port_xmit_data_sl) {
+      for (std::size_t sl = 0; sl < sl_count; ++sl) port.words_by_sl[sl] *= 1 - (selected >> sl & 1);
+    } else if (selected != 0) {
+      port.xmit_words = port.rcv_words = port.xmit_packets = 0;
+    }
     if (mad.set && (data[18] & 1) != 0) port.xmit_wait = 0;
     sum.xmit_words += port.xmit_words;
     sum.rcv_words += port.rcv_words;

@@ -52,11 +52,13 @@ TEST(Page, KeepsHostileNamesAsText) {
   Subnet renamed = planned.subnet;
   for (const NodeId node : renamed.fabric.nodes().ids()) renamed.fabric.describe(node, hostile);
   planned.policy.tenants[tenant].name = planned.policy.file = planned.plan.tenants[tenant].reason = hostile;
-  control::Report report{.tenants = ByTenant<control::TenantReport>(2, {10.0, Sl{7}, root}),
-                         .senders = {{.port = sender, .tenant = tenant, .gbps = 10, .sls = {Sl{7}}}},
-                         .roots = {{root, 10, true, {{tenant, 10, 20, 20, true}}, {sender}, {tenant}}},
-                         .loads = {{root, 10, true}},
-                         .stuck_ports = {sender}};
+  control::Report report{
+      .tenants = ByTenant<control::TenantReport>(
+          2, {.range = estimate::Range{10, 10}, .gbps = 10, .wrong_sl = Sl{7}, .guarantee_broken_at = root}),
+      .senders = {{.port = sender, .tenant = tenant, .gbps = 10, .sls = {Sl{7}}}},
+      .roots = {{root, 10, true, {{tenant, 10, 20, 20, true}}, {sender}, {tenant}}},
+      .loads = {{root, 10, true}},
+      .stuck_ports = {sender}};
   Status status = status_on(renamed, planned);
   status.report = std::make_shared<const control::Report>(report);
   const std::string html = render_page(status, {hostile, 100, diagnose(status), [](TenantId) {

@@ -76,7 +76,7 @@ TEST(Planted, NothingOnAHealthyBusyFabric) {
     EXPECT_THAT(ids_of(gold.findings), ElementsAre("fair-share"));
     ASSERT_EQ(gold.hops.size(), 3);
     EXPECT_TRUE(gold.hops[1].contended);
-    EXPECT_NEAR(gold.hops[1].gbps.value(), 75, 4);
+    EXPECT_NEAR(gold.hops[1].range->figure().value(), 75, 4);
     ASSERT_TRUE(gold.bottleneck);
     EXPECT_EQ(status.fabric().name(gold.bottleneck->root->port), "sw-l/39");
     EXPECT_EQ(some_tenants(status, gold.bottleneck->causes), "gold and bronze");
