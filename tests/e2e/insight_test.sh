@@ -47,6 +47,7 @@ grep -q '^-E- storage wants more' out.log || fail "there is no -E- line"
 grep -qE '^-I- Guarantees +[0-9]+ +1$' out.log || fail "the summary does not count the error"
 
 echo "Drift"
+wait_for "every port to be written" says '.state == "in-sync"' status
 ! finds drift "" diagnose || fail "drift was found before there was any"
 sim ibccconfig CACongestionSetting "$(lid_of r20)" 1 0xffff 100 1 0 1 >/dev/null
 wait_for "the drift" finds drift r20 diagnose
