@@ -121,7 +121,7 @@ class Draft {
     std::size_t ports = 0;
     for (std::string& list : lists) {
       ports += index_.find(list)->ports.size();
-      list = '"' + list + '"';
+      list = fmt::format("\"{}\"", list);
     }
     add(name, fmt::format("{}, {}", counted(hosts.size(), "host"), counted(ports, "port")), lists);
   }

@@ -214,7 +214,7 @@ void HostIndex::find_one(const HostSelector& selector, Match& match) const {
 }
 
 std::string HostIndex::advice(const Match& match) const {
-  const std::string spelling = "check the spelling, unless it is down";
+  constexpr const char* spelling = "check the spelling, unless it is down";
   for (const std::string& adapter : match.missing_adapters) {
     if (has_wildcard(adapter) && longest_literal(adapter).empty()) continue;
     const std::string word(formats::Scanner(adapter).word());
