@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # The Slurm scripts against the live lab, with the bare environment that Slurm gives them.
-# shellcheck source=tests/e2e/lib.sh
-source "$(dirname "$0")/lib.sh"
+# shellcheck source=tests/e2e/service_lib.sh
+source "$(dirname "$0")/service_lib.sh"
 
 cat >idle.yaml <<EOF
 topology: $scenarios/dumbbell.topo
@@ -17,11 +17,12 @@ export IBSHARE_RUN_DIR=$IBSHARE_RUN_DIR
 spool=$scratch/spool log_file=$scratch/slurm.log timeout=60s
 account_weight=([physics]=4 [chemistry]=9)
 qos_weight=([high]=3)
+squeue=(sh -c 'cat $scratch/queue')
 EOF
 
-# slurm SCRIPT JOB [ACCOUNT NODES QOS]
+# slurm SCRIPT JOB [ACCOUNT NODES QOS VARIABLE=VALUE...]
 slurm() {
-  env -i SLURM_JOB_ID="$2" SLURM_JOB_ACCOUNT="${3:-}" SLURM_JOB_NODELIST="${4:-}" SLURM_JOB_QOS="${5:-}" \
+  env -i SLURM_JOB_ID="$2" SLURM_JOB_ACCOUNT="${3:-}" SLURM_JOB_NODELIST="${4:-}" SLURM_JOB_QOS="${5:-}" "${@:6}" \
     "$scratch/slurm/$1" || fail "$1 would have failed job $2"
 }
 
@@ -55,6 +56,29 @@ slurm prolog 3 chemistry l04
 expect_added chemistry/job-3:1:1
 slurm epilog 3
 ibshare status --json | jq -e '.tenants[] | select(.name == "chemistry") | .weight == 5' >/dev/null || fail "chemistry changed"
+grep -q 'job-3: squeue does not list it' slurm.log || fail "a QOS that squeue did not give was not logged"
+
+echo "A heterogeneous job is one tenant, and squeue gives the QOS and the nodes that an older Slurm does not"
+printf '%s\n' '11|r[01-02]|normal' '10|l01|high' >queue
+slurm prolog 10 physics l01 '' SLURM_HET_JOB_{ID=10,OFFSET=0,NODELIST='l01,r'}
+slurm prolog 11 physics 'r[01-02]' '' SLURM_HET_JOB_{ID=10,OFFSET=1}
+slurm epilog 11 physics 'r[01-02]' '' SLURM_HET_JOB_{ID=10,OFFSET=1}
+expect_added physics:4:3 physics/job-10:3:3
+
+echo "Jobs nest in a parent, and those from before it was set still go"
+echo parent=chemistry >>slurm/slurm.conf
+slurm prolog 12 physics l02 high
+slurm epilog 10
+expect_added chemistry/physics:4:1 chemistry/physics/job-12:3:1
+slurm task-prolog 12 | grep -x 'export IBSHARE_TENANT=chemistry/physics/job-12' || fail "the task did not get its tenant"
+
+echo "A removal that fails for a passing cause is made later"
+echo "server=https://localhost:$(free_port) token_file=$scratch/missing" >>slurm/slurm.conf
+slurm epilog 12
+grep -q 'job-12: --token-file' slurm.log || fail "the missing token was not logged"
+sed -i '/^server=\|^parent=/d' slurm/slurm.conf
+slurm epilog 99
+expect_added
 
 echo "Accounts whose names come out alike stay apart"
 accounts=(化学 物理 'a b' 'a+b')
