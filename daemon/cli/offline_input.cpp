@@ -224,7 +224,9 @@ Result<PortId> find_host(const policy::HostIndex& index, const Fabric& fabric, s
 
 Result<OfflinePlan> plan_offline(const std::string& policy_file, const Arguments& arguments,
                                  const plan::SlAssignment& sls, const std::string& other_rules) {
-  IBSHARE_TRY(policy, while_saying("Reading the policy", [&] { return policy::read_policy(policy_file); }));
+  IBSHARE_TRY(text, formats::read_text_file(policy_file, formats::max_yaml_bytes));
+  IBSHARE_TRY(policy,
+              while_saying("Reading the policy", [&] { return policy::parse_policy(text, policy_file); }));
   IBSHARE_TRY(loaded, load_subnet(arguments, names_a_partition(policy)));
   const auto subnet = std::make_shared<OfflineSubnet>(std::move(loaded));
   IBSHARE_TRY(basis, survey_from_files(*subnet, arguments));
@@ -239,7 +241,7 @@ Result<OfflinePlan> plan_offline(const std::string& policy_file, const Arguments
   IBSHARE_TRY(planned, plan::deploy(subnet, std::move(policy), subnet->names, sls));
   std::ranges::copy(plan::surprises(planned), std::back_inserter(planned.members.warnings));
   warn_of_members(planned.members, *subnet);
-  return OfflinePlan{std::move(planned), std::move(basis), subnet->options, subnet->rules};
+  return OfflinePlan{std::move(planned), std::move(basis), subnet->options, subnet->rules, std::move(text)};
 }
 
 }  // namespace ibshare::cli

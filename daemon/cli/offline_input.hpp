@@ -62,6 +62,7 @@ struct OfflinePlan : Deployment {
   Basis basis;
   formats::OpensmOptions options;
   formats::SiteRules rules;
+  std::string policy_text;
 };
 
 // Prints the warnings, and leaves admission and the routing engine to the caller. The site's own QoS

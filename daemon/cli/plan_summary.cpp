@@ -112,20 +112,24 @@ Json sources_json(const Basis& basis) {
   return json;
 }
 
-void print_summary(const OfflinePlan& offline, const Arguments& arguments) {
+void print_basis(const OfflinePlan& offline, const Arguments& arguments) {
   const Fabric& fabric = offline.subnet.fabric;
   fmt::print("Fabric:  {}, {}\n", counted(fabric.switches().size(), "switch", "switches"),
              counted(fabric.host_ports().size(), "host port"));
   fmt::print("Ports:   {}\n", basis_text(offline.basis));
-  fmt::print("Routes:  {}\n\n",
+  fmt::print("Routes:  {}\n",
              offline.paths ? "adaptive, over every shortest path"
              : !arguments.has("--routes")
                  ? "balanced shortest paths, computed here; give --routes to use the fabric's own"
                  : "the fabric's own");
+}
+
+void print_summary(const OfflinePlan& offline, const Arguments& arguments) {
+  print_basis(offline, arguments);
   Table table({"TENANT", ">SL", ">PORTS", ">WEIGHT", "GUARANTEE", ">ASKED", ">ACHIEVABLE", ">COULD ADD",
                "HELD BY", "TIGHTEST LINK"});
   for (const TenantId id : tenants_to_show(offline.policy)) table.add(summary_row(offline, id));
-  fmt::print("{}\nShares are of the tightest link, with every tenant that may cross it busy.\n",
+  fmt::print("\n{}\nShares are of the tightest link, with every tenant that may cross it busy.\n",
              table.text());
   print_kept_sls(offline);
   print_plan_notes(offline);

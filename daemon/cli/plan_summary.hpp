@@ -6,7 +6,9 @@
 // What `check` and `plan` both report.
 namespace ibshare::cli {
 
-// The fabric, what was assumed about it, and a row for each tenant.
+// The fabric, and what was assumed about it.
+void print_basis(const OfflinePlan& offline, const Arguments& arguments);
+// That, and a row for each tenant.
 void print_summary(const OfflinePlan& offline, const Arguments& arguments);
 Json summary_json(const OfflinePlan& offline, const Result<>& admitted, const Arguments& arguments);
 

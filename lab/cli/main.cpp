@@ -2,6 +2,7 @@
 
 #include "lab/cli/commands.hpp"
 #include "lab/cli/compare.hpp"
+#include "lab/cli/try_command.hpp"
 
 namespace {
 
@@ -27,6 +28,19 @@ CLI::App& add_command(CLI::App& app, const std::string& name, const std::string&
   return command;
 }
 
+// One that describes its options as ibshare's commands do.
+CLI::App& add_command(CLI::App& app, const ibshare::cli::Command& described, ibshare::cli::Arguments& typed) {
+  CLI::App& command = *app.add_subcommand(described.name, described.summary);
+  command.footer("Example:\n  " + described.example);
+  for (const ibshare::cli::Option& option : described.options) {
+    CLI::Option* added = option.value.empty() ? command.add_flag(option.name)->disable_flag_override()
+                                              : command.add_option(option.name)->type_name(option.value);
+    added->description(option.help)->required(option.required);
+    added->each([&typed, &option](const std::string& value) { typed.values[option.name].push_back(value); });
+  }
+  return command;
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -35,6 +49,9 @@ int main(int argc, char** argv) {
   app.require_subcommand(1);
   ScenarioFlags flags;
   bool json = false;
+
+  ibshare::cli::Arguments typed;
+  const CLI::App& trial = add_command(app, try_command, typed);
 
   CLI::App& run =
       add_command(app, "run", "Run a scenario in virtual time; exit 1 if an expectation fails", flags);
@@ -76,6 +93,10 @@ int main(int argc, char** argv) {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : exit_bad_input;
+  }
+  if (trial.parsed()) {
+    const auto code = try_command.run(typed);
+    return code ? static_cast<int>(*code) : give_up(code.error());
   }
   if (compare.parsed()) return compare_command(flags, only, svg, json);
   if (up.parsed()) return up_command(flags, folder, bare, !no_plugin, duty);

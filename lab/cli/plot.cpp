@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "lab/cli/compare.hpp"
+#include "lab/cli/try_command.hpp"
 
 namespace ibshare::lab {
 namespace {
@@ -102,6 +103,33 @@ std::string legend(const std::vector<std::string>& names, double width, double& 
   return out;
 }
 
+// One tenant's three. Moves `y` past them.
+std::string bars(std::string_view name, const Trial::Rates& rates, double& y) {
+  constexpr double left = 230, longest = 450, pitch = 13;
+  constexpr std::size_t most_letters = 30;
+  const Gbps most = std::max({rates.asked, rates.managed, rates.unmanaged, 0.001});
+  const std::string shown = name.size() > most_letters
+                                ? "\u2026" + std::string(name.substr(name.size() - most_letters))
+                                : std::string(name);
+  std::string out = svg_text(left - 10, y + pitch + 10, shown, "text-anchor='end'");
+  std::size_t colour = 0;
+  for (const Gbps rate : {rates.asked, rates.managed, rates.unmanaged}) {
+    out += fmt::format("<rect x='{}' y='{}' width='{:.1f}' height='{}' fill='{}'/>\n", left, y,
+                       longest * rate / most, pitch - 2, palette[colour++]);
+    out += svg_text(left + longest * rate / most + 5, y + 10, fmt::format("{:.1f}", rate), "font-size='11'");
+    y += pitch;
+  }
+  return out;
+}
+
+std::string svg_document(double width, double height, const std::string& body) {
+  return fmt::format(
+      "<svg xmlns='http://www.w3.org/2000/svg' width='{0}' height='{1}' viewBox='0 0 {0} {1}' "
+      "font-family='Helvetica, Arial, sans-serif' font-size='12' fill='#444'>\n"
+      "<rect width='100%' height='100%' fill='#fff'/>\n{2}</svg>\n",
+      width, height, body);
+}
+
 }  // namespace
 
 std::string compare_svg(const Scenario& scenario, const std::vector<Contender>& contenders) {
@@ -126,11 +154,26 @@ std::string compare_svg(const Scenario& scenario, const std::vector<Contender>& 
                         left_margin + cell_width * static_cast<double>(column), y,
                         panel(contenders[i], milliseconds, top));
   }
-  return fmt::format(
-      "<svg xmlns='http://www.w3.org/2000/svg' width='{0}' height='{1}' viewBox='0 0 {0} {1}' "
-      "font-family='Helvetica, Arial, sans-serif' font-size='12' fill='#444'>\n"
-      "<rect width='100%' height='100%' fill='#fff'/>\n{2}</svg>\n",
-      width, y + plot_height + 34, body);
+  return svg_document(width, y + plot_height + 34, body);
+}
+
+std::string trials_svg(const policy::Policy& policy, const std::vector<Trial>& trials) {
+  constexpr std::size_t most_tenants = 12;
+  constexpr double width = 760;
+  std::string body = svg_text(left_margin, 28, "Gb/s of each tenant, simulated; each has its own scale",
+                              "font-size='16' font-weight='bold' fill='#111'");
+  double y = 52;
+  body += legend({"Asked", "Managed", "Unmanaged"}, width, y);
+  for (const Trial& trial : trials) {
+    std::vector<Trial::Rates> tenants = trial.tenants;
+    std::ranges::stable_sort(tenants, std::greater(), &Trial::Rates::asked);
+    const bool cut = tenants.size() > most_tenants;
+    if (cut) tenants.resize(most_tenants);
+    body += svg_text(left_margin, y += 34, trial_title(trial) + (cut ? "; the largest tenants" : ""),
+                     "font-size='14' font-weight='bold' fill='#111'");
+    for (const Trial::Rates& rates : tenants) body += bars(policy.tenants[rates.tenant].name, rates, y += 12);
+  }
+  return svg_document(width, y + 24, body);
 }
 
 }  // namespace ibshare::lab

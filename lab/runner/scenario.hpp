@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/result.hpp"
-#include "fabric/routes.hpp"
+#include "fabric/subnet.hpp"
 #include "intent/intent.hpp"
 #include "lab/agents/firmware.hpp"
 #include "lab/engine/hardware.hpp"
@@ -61,6 +61,9 @@ struct Scenario {
   std::string file;  // for messages
   Fabric fabric;     // every switch and linked end port has a LID
   Routes routes;     // if empty, balanced shortest paths
+  Partitions partitions;
+  std::bitset<sl_count> site_sls;
+  std::string virtual_ports;  // the text of opensm-virtualization.dump, if the daemon is to have one
   Hardware hardware;
   Firmware firmware;
   Faults faults;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "formats/forwarding_tables.hpp"
 #include "formats/topology_file.hpp"
 #include "lab/runner/scenario_keys.hpp"
 
@@ -88,7 +89,7 @@ Result<FlowGroup> read_flow(const YamlNode& node, const policy::HostIndex& hosts
     if (!trace(scenario.fabric, scenario.routes, pair.from, scenario.fabric[pair.to].lid).empty()) continue;
     return node.error(
         "no route from " + scenario.fabric.name(pair.from) + " to " + scenario.fabric.name(pair.to),
-        "connect them in the topology");
+        "connect them in the topology, and in its routes");
   }
   return group;
 }
@@ -150,7 +151,13 @@ Result<> read_fabric(const YamlNode& root, const std::filesystem::path& folder, 
   IBSHARE_TRY(name, node.text());
   IBSHARE_TRY(fabric, formats::read_topology(folder / name));
   if (!fabric.assign_missing_lids()) return node.error("more ports than there are LIDs", "use a smaller one");
-  scenario.routes = balanced_shortest_paths(fabric);
+  if (const auto given = root.find("routes")) {
+    IBSHARE_TRY(path, given->text());
+    IBSHARE_TRY(routes, formats::read_forwarding_tables(folder / path, fabric));
+    scenario.routes = std::move(routes);
+  } else {
+    scenario.routes = balanced_shortest_paths(fabric);
+  }
   scenario.fabric = std::move(fabric);
   return {};
 }
@@ -192,8 +199,8 @@ Result<> read_tenants(const YamlNode& node, const std::filesystem::path& folder,
 }
 
 Result<Scenario> scenario_from_yaml(const YamlNode& root, const std::filesystem::path& path) {
-  IBSHARE_CHECK(root.allow_keys({"topology", "hardware", "faults", "period", "duration", "seed", "policy",
-                                 "events", "flows", "expect"}));
+  IBSHARE_CHECK(root.allow_keys({"topology", "routes", "hardware", "faults", "period", "duration", "seed",
+                                 "policy", "events", "flows", "expect"}));
   Scenario scenario{.file = path.string()};
   IBSHARE_CHECK(read_fabric(root, path.parent_path(), scenario));
   IBSHARE_CHECK(read_clock(root, scenario));

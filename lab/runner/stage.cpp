@@ -39,13 +39,18 @@ Stage::Stage(const Scenario& played, const RunOptions& chosen)
     : scenario(played),
       options(chosen),
       subnet{scenario.fabric,
-             scenario.routes.tables.empty() ? balanced_shortest_paths(scenario.fabric) : scenario.routes},
+             scenario.routes.tables.empty() ? balanced_shortest_paths(scenario.fabric) : scenario.routes,
+             scenario.partitions,
+             {},
+             scenario.site_sls},
       engine(subnet.fabric, subnet.routes, scenario.hardware, scenario.seed),
       agents(engine, scenario.firmware, faults_of(scenario), scenario.seed),
       transport(engine, agents, [this](TimePoint /*now*/) { keep_up(); }),
       config(config_for(scenario)),
       keys{.m_key = mad::Key{scenario.firmware.m_key}, .cc_key = mad::Key{scenario.firmware.cc_key}},
       recorder_(scenario, engine, agents) {
+  if (!scenario.virtual_ports.empty())
+    disk.files[config.virtual_ports_file = "opensm-virtualization.dump"] = scenario.virtual_ports;
   // Stored as accepted earlier, a policy runs even if it does not fit, as it would after a failure.
   disk.files[config.policy_file] = scenario.policy_source.text;
   (void)intent::Store(disk, config.state_dir)

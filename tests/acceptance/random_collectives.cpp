@@ -2,30 +2,17 @@
 
 #include <fmt/format.h>
 
-#include "lab/engine/random.hpp"
+#include "lab/runner/traffic.hpp"
 #include "policy/reader.hpp"
 #include "routing/fat_tree.hpp"
 #include "tests/acceptance/random_scenario.hpp"
 
 namespace ibshare::testing {
-namespace {
-
-enum class Pattern : std::uint8_t { ring, all_to_all, incast };
-
-// Each sender's receivers. Members are in no order, so a ring crosses the tree at most steps.
-std::vector<PortId> receivers_of(Pattern pattern, const std::vector<PortId>& members, std::size_t sender) {
-  if (pattern == Pattern::ring) return {members[(sender + 1) % members.size()]};
-  std::vector<PortId> others = pattern == Pattern::incast ? std::vector{members.front()} : members;
-  std::erase(others, members[sender]);
-  return others;
-}
-
-}  // namespace
 
 Collectives random_collectives(CollectivesKind kind, std::uint64_t seed) {
   lab::Random random(seed);
   const auto pick = [&](int low, int high) { return low + static_cast<int>(random.below(high - low + 1)); };
-  const auto pattern = static_cast<Pattern>(seed % (kind.gpu_cloud ? 2 : 3));
+  const auto pattern = static_cast<lab::Pattern>(seed % (kind.gpu_cloud ? 2 : 3));
   const bool on_sl0 = kind.gpu_cloud || seed / 3 % 2 == 1;
   const bool adaptive = kind.gpu_cloud || seed / 6 % 2 == 1;
   const bool many = kind.most_tenants > 14;
@@ -56,7 +43,7 @@ Collectives random_collectives(CollectivesKind kind, std::uint64_t seed) {
   scenario.duration = last_period * scenario.period;
 
   std::vector<PortId> hosts = scenario.fabric.host_ports();
-  for (std::size_t i = hosts.size() - 1; i > 0; --i) std::swap(hosts[i], hosts[random.below(i + 1)]);
+  lab::shuffle(hosts, random);
   std::vector<std::vector<PortId>> tenants(pick(kind.least_tenants, kind.most_tenants));
   for (std::size_t i = 0; i < hosts.size(); ++i) {
     tenants[i < 3 * tenants.size() ? i / 3 : random.below(1 + random.below(tenants.size()))].push_back(
@@ -81,9 +68,8 @@ Collectives random_collectives(CollectivesKind kind, std::uint64_t seed) {
   }
   scenario.policy = policy::parse_policy(text, scenario.file).value();
   scenario.policy_source = {scenario.file, text};
-  std::vector<std::string> traits{std::array{"ring", "all-to-all", "incast"}.at(raw(pattern)),
-                                  on_sl0 ? "SL 0" : "own SL", adaptive ? "adaptive" : "static",
-                                  fmt::format("{} levels", levels)};
+  std::vector<std::string> traits{std::string(to_string(pattern)), on_sl0 ? "SL 0" : "own SL",
+                                  adaptive ? "adaptive" : "static", fmt::format("{} levels", levels)};
   if (drawn) {
     traits.push_back(fmt::format("{} VLs", scenario.hardware.lanes));
     if (!scenario.hardware.sl2vl_by_input) traits.emplace_back("one map");

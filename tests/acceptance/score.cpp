@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "fabric/shortest_paths.hpp"
+#include "lab/runner/traffic.hpp"
 #include "tests/acceptance/random_scenario.hpp"
 #include "tests/support/ideal_rates.hpp"
 
@@ -17,29 +17,13 @@ struct Rates {
   Gbps measured = 0;
 };
 
-// Adaptive routing is taken to divide evenly at each switch.
-void spread(const Fabric& fabric, const ShortestPaths& paths, PortId port, PortId to, double fraction,
-            std::map<PortId, double>& fractions) {
-  fractions[port] += fraction;
-  std::vector<PortId> next;
-  paths.for_each_step(fabric[fabric[port].peer].node, fabric[fabric[to].peer].node,
-                      [&](PortId step) { next.push_back(step); });
-  if (next.empty()) fractions[fabric[to].peer] += fraction;
-  for (const PortId step : next)
-    spread(fabric, paths, step, to, fraction / static_cast<double>(next.size()), fractions);
-}
-
 // Links are indexed by PortId.
-plan::Sender true_sender(const lab::Scenario& scenario, const Routes& routes, const lab::FlowGroup& group) {
+plan::Sender true_sender(const lab::Scenario& scenario, lab::Ways& ways, const lab::FlowGroup& group) {
   const Fabric& fabric = scenario.fabric;
   const double each = 1.0 / static_cast<double>(group.pairs.size());
   std::map<PortId, double> fractions;
   for (const lab::HostPair& pair : group.pairs) {
-    if (scenario.hardware.adaptive_routing) {
-      spread(fabric, ShortestPaths(fabric), pair.from, pair.to, each, fractions);
-    } else {
-      for (const PortId port : trace(fabric, routes, pair.from, fabric[pair.to].lid)) fractions[port] += each;
-    }
+    for (const auto [link, fraction] : ways.between(pair)) fractions[link] += each * fraction;
   }
   plan::Sender sender{*scenario.find_tenant(group.tenant),
                       group.stop ? 0 : fabric[group.pairs[0].from].link.gbps()};
@@ -54,9 +38,10 @@ Score score(const lab::Scenario& scenario, const lab::Outcome& outcome) {
   const Gbps line = scenario.fabric[scenario.flows[0].pairs[0].from].link.gbps();
   const auto guarantee = [&](TenantId tenant) { return policy.tenants[tenant].min_share * line; };
   const Routes routes = balanced_shortest_paths(scenario.fabric);
+  lab::Ways ways(scenario.fabric, routes, scenario.hardware.adaptive_routing);
   std::vector<plan::Sender> senders;
   senders.reserve(scenario.flows.size());
-  for (const lab::FlowGroup& group : scenario.flows) senders.push_back(true_sender(scenario, routes, group));
+  for (const lab::FlowGroup& group : scenario.flows) senders.push_back(true_sender(scenario, ways, group));
   const std::vector<plan::SharedLink> links(scenario.fabric.ports().size(), {line, guarantee});
   const std::vector<IdealRate> ideals = ideal_rates(policy, links, senders);
 

@@ -26,3 +26,17 @@ printed '.ibshare.expect | map(select(.name == "storage")) | length > 0 and all(
 exits 0 compare "$source_dir/lab/scenarios/incast.yaml" --svg plot.svg
 grep -qE 'ibshare +none +reservation +static +fbicm +int +pause' out.txt || fail "$(cat out.txt)"
 (($(grep -c '^<g ' plot.svg) == 7)) || fail "the plot does not have seven panels"
+
+echo "try draws traffic for a policy, which may come from a pipe and name partitions"
+ibshare fat-tree --levels 2 --radix 4 >fabric.topo
+echo "p=0x0a: $(ibshare members 'node00[1-3]' --topology fabric.topo --json | jq -r '[.ports[].guid] | join(", ")');" >partitions.conf
+policy() { echo "tenants: {a: {weight: 3, members: 'pkey:0x0a', $1}, b: {members: ['node001', 'node00[4-8]'], $1}}"; }
+try=(try --topology fabric.topo --partitions partitions.conf --lanes 4)
+exits 0 "${try[@]}" --policy <(policy "") --pattern incast --json --svg try.svg
+printed '.patterns[0].tenants | map([.asked_gbps, .managed_gbps] | map(round)) == [[75, 75], [25, 25]]'
+printed '.patterns[0].misplaced | .managed < 0.01 and .unmanaged > 0.05'
+(($(grep -c "<rect x='230'" try.svg) == 6)) || fail "the plot does not have three bars a tenant"
+exits 0 "${try[@]}" --policy <(policy "") --seconds 1
+(($(grep -cE '^(ring|all-to-all|incast): ' out.txt) == 3)) || fail "$(cat out.txt)"
+exits 1 "${try[@]}" --policy <(policy "min: 60%")
+exits 2 "${try[@]}" --policy <(policy "") --pattern tree

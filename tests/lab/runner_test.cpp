@@ -1,8 +1,10 @@
 #include <gtest/gtest.h>
 
+#include "formats/forwarding_tables.hpp"
 #include "policy/reader.hpp"
 #include "tests/lab/bench.hpp"
 #include "tests/lab/scenarios.hpp"
+#include "tests/support/scratch.hpp"
 
 namespace ibshare::lab {
 namespace {
@@ -129,6 +131,26 @@ TEST(ScenarioReader, PairsHosts) {
   EXPECT_EQ(scenario.flows[0].pairs.at(2).to, testing::port_of(scenario.fabric, "r06"));
   EXPECT_EQ(scenario.flows[1].pairs.size(), 4);
   EXPECT_EQ(scenario.flows[2].pairs.size(), 6);
+}
+
+TEST(ScenarioReader, TakesTheFabricsOwnRoutes) {
+  const std::string text =
+      "topology: two-spines.topo\nperiod: 1ms\nduration: 2ms\nflows: [{from: 'a0[1-2]', to: 'b0[1-2]'}]\n";
+  const auto path = testing::source_path("tests/scenarios/inline.yaml");
+  const Scenario spread = or_throw(parse_scenario(text, path));
+  EXPECT_THAT(final_rates(spread, Control::none), near({64}, 0.5));
+
+  // The second flow takes the first one's way up.
+  const Fabric& fabric = spread.fabric;
+  const auto [first, second] = std::pair(spread.flows[0].pairs[0], spread.flows[0].pairs[1]);
+  Routes routes = spread.routes;
+  std::vector<std::uint8_t>& table = routes.tables[fabric[fabric[first.from].peer].node];
+  table[raw(fabric[second.to].lid)] = table[raw(fabric[first.to].lid)];
+  const testing::Scratch scratch;
+  const std::string file = scratch / "own.lfts";
+  ASSERT_TRUE(formats::write_file_atomically(file, formats::format_forwarding_tables(fabric, routes)));
+  EXPECT_THAT(final_rates(or_throw(parse_scenario(text + "routes: " + file, path)), Control::none),
+              near({32}, 0.5));
 }
 
 TEST(ScenarioReader, KeepsAnInlinePolicyAsAFile) {
