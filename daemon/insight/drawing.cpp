@@ -6,6 +6,7 @@
 #include <cmath>
 #include <map>
 
+#include "insight/switch_labels.hpp"
 #include "insight/tiers.hpp"
 
 namespace ibshare::insight {
@@ -14,8 +15,9 @@ namespace {
 // In pixels. A fabric too wide for the page scrolls.
 constexpr double page_width = 1120;
 constexpr double label_width = 76;
-constexpr double narrowest_slot = 2.6;
-constexpr double switch_height = 22;
+constexpr double narrowest_slot = 15;  // has room for an upright label
+constexpr double flat_height = 22;     // of a switch whose label is not upright
+constexpr double letter_width = 6.2;   // of the style sheet's labels
 constexpr double top_margin = 14;
 // More coloured links than this hide each other.
 constexpr std::size_t most_coloured_links = 250;
@@ -39,8 +41,10 @@ class Drawing {
         view_(view),
         fabric_(status.fabric()),
         tiers_(arrange_in_tiers(fabric_)),
+        labels_(label_switches(fabric_)),
         loads_(fabric_.ports().size()),
         centres_(fabric_.nodes().size()),
+        heights_(fabric_.nodes().size()),
         host_centres_(fabric_.ports().size()) {
     for (const PortId port : fabric_.ports().ids()) {
       const auto& link = status.deployment->plan.links[port];
@@ -59,7 +63,7 @@ class Drawing {
     for (std::size_t tier = 0; tier < tiers_.size(); ++tier) draw_tier(tier);
     view_["height"] = fixed(draw_hosts() + 14, 0);
     view_["width"] = fixed(label_width + width_, 0);
-    view_["switch_height"] = fixed(switch_height, 0);
+    view_["wide"] = label_width + width_ > page_width;
     draw_marks(marked);
     draw_scale();
   }
@@ -72,18 +76,25 @@ class Drawing {
   }
 
   [[nodiscard]] double slot(std::size_t tier) const { return width_ / tiers_[tier].size(); }
+  [[nodiscard]] double box_width(std::size_t tier) const { return std::min(210.0, slot(tier) * 0.88); }
+  [[nodiscard]] double foot_of(NodeId node) const { return centres_[node].y + heights_[node] / 2 + 6; }
   [[nodiscard]] const char* measure() const { return status_.report != nullptr ? "load" : "promised"; }
 
   void place_switches() {
     for (const auto& tier : tiers_) width_ = std::max(width_, narrowest_slot * tier.size());
-    const double step = std::max(80.0, 360.0 / tiers_.size());
+    const double gap = std::max(80.0, 360.0 / tiers_.size()) - flat_height;
     // Room for the arcs between switches of the top tier, where that is the only one.
-    const double top = top_margin + switch_height / 2 + (tiers_.size() == 1 ? 50 : 0);
-    for (std::size_t tier = 0; tier < tiers_.size(); ++tier) {
+    double top = top_margin + (tiers_.size() == 1 ? 50 : 0);
+    for (std::size_t tier = tiers_.size(); tier-- > 0;) {
+      std::size_t letters = 0;
+      for (const NodeId node : tiers_[tier]) letters = std::max(letters, labels_[node].size());
+      const double length = letters * letter_width + 8;
+      const double height = length <= box_width(tier) ? flat_height : std::max(length, flat_height + 1);
       for (std::size_t place = 0; place < tiers_[tier].size(); ++place) {
-        centres_[tiers_[tier][place]] = {label_width + (place + 0.5) * slot(tier),
-                                         top + (tiers_.size() - 1 - tier) * step};
+        centres_[tiers_[tier][place]] = {label_width + (place + 0.5) * slot(tier), top + height / 2};
+        heights_[tiers_[tier][place]] = height;
       }
+      top += height + gap;
     }
   }
 
@@ -97,9 +108,9 @@ class Drawing {
     Point from = centres_[fabric_[port].node];
     Point to = centres_[fabric_[fabric_[port].peer].node];
     const bool arc = from.y == to.y;
-    const double edge = from.y < to.y ? switch_height / 2 : -switch_height / 2;
-    from.y += edge;
-    to.y += arc ? edge : -edge;
+    const double down = from.y < to.y ? 0.5 : -0.5;
+    from.y += down * heights_[fabric_[port].node];
+    to.y += (arc ? down : -down) * heights_[fabric_[fabric_[port].peer].node];
     return {
         from, {(from.x + to.x) / 2, (from.y + to.y) / 2 - (arc ? std::min(45.0, from.y - 2) : 0)}, to, arc};
   }
@@ -151,23 +162,23 @@ class Drawing {
     const std::string label = tier < names.size() ? names[tier] : fmt::format("Tier {}", tier + 1);
     put("labels", centres_[tiers_[tier][0]],
         {{"name", label}, {"count", std::to_string(tiers_[tier].size())}});
-    const double width = std::min(170.0, slot(tier) * 0.84);
+    const double width = box_width(tier);
     for (const NodeId node : tiers_[tier]) {
       const auto ports = std::span(loads_).subspan(raw(fabric_[node].port0), fabric_[node].port_count + 1U);
       const auto fullest = std::ranges::max_element(ports);
-      const std::string name = node_name(fabric_[node]);
       const Point at = centres_[node];
       const std::string colour = load_class(*fullest);
-      std::string tip = name;
+      std::string tip = fmt::format("{} ({})", node_name(fabric_[node]), to_string(fabric_[node].guid));
       if (*fullest > 0)
         tip += fmt::format(": port {} has {:.0f}% {}", fullest - ports.begin(), *fullest * 100, measure());
-      put("switches", {at.x - width / 2, at.y - switch_height / 2},
+      put("switches", {at.x - width / 2, at.y - heights_[node] / 2},
           {{"colour", colour},
            {"w", fixed(width, 1)},
+           {"h", fixed(heights_[node], 1)},
            {"r", fixed(std::min(4.0, width / 6), 1)},
            {"tip", tip}});
-      constexpr double letter_width = 6.6;
-      if (name.size() * letter_width <= width - 2) put("names", at, {{"colour", colour}, {"name", name}});
+      put("names", at,
+          {{"colour", colour}, {"name", labels_[node]}, {"upright", heights_[node] > flat_height}});
     }
   }
 
@@ -188,15 +199,15 @@ class Drawing {
 
   // A block of cells under each switch that has hosts. Returns the lowest edge.
   double draw_hosts() {
-    const double top = centres_[tiers_[0][0]].y + switch_height / 2 + 6;
+    const double top = foot_of(tiers_[0][0]);
     double bottom = top + 36;
     for (std::size_t tier = 0; tier < tiers_.size(); ++tier) {
-      const double room = slot(tier) > 12 ? std::min(slot(tier) * 0.84, 170.0) : slot(tier);
-      const double cell = std::min(room, std::clamp(room / 4, 6.0, 17.0));
+      const double room = box_width(tier);
+      const double cell = std::clamp(room / 4, 6.0, 17.0);
       for (const NodeId node : tiers_[tier]) {
         const std::vector<PortId> hosts = hosts_on(fabric_, node);
         const std::size_t columns = std::min(hosts.size(), static_cast<std::size_t>(room / cell + 1e-9));
-        const Point block{centres_[node].x - columns * cell / 2, centres_[node].y + switch_height / 2 + 6};
+        const Point block{centres_[node].x - columns * cell / 2, foot_of(node)};
         for (std::size_t i = 0; i < hosts.size(); ++i) {
           const std::size_t row = i / columns;
           draw_host(hosts[i], {block.x + i % columns * cell, block.y + row * cell}, cell);
@@ -234,8 +245,10 @@ class Drawing {
   View& view_;
   const Fabric& fabric_;
   std::vector<std::vector<NodeId>> tiers_;
+  ByNode<std::string> labels_;
   ByPort<double> loads_;  // fractions of each link
   ByNode<Point> centres_;
+  ByNode<double> heights_;
   ByPort<Point> host_centres_;
   double width_ = page_width - label_width;
 };

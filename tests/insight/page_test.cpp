@@ -4,6 +4,7 @@
 
 #include "insight/diagnosis.hpp"
 #include "insight/explanation.hpp"
+#include "insight/switch_labels.hpp"
 #include "insight/tiers.hpp"
 #include "routing/fat_tree.hpp"
 #include "tests/support/fabrics.hpp"
@@ -41,6 +42,37 @@ TEST(Tiers, ASpineWithTheManagersHostStaysASpine) {
     for (int i = 0; i < 8; ++i) builder.add_host("host", leaf);
   }
   EXPECT_THAT(arrange_in_tiers(builder.fabric), ElementsAre(ElementsAre(leaf9, leaf10), ElementsAre(spine)));
+}
+
+TEST(SwitchLabels, AreShortAndTellSwitchesApart) {
+  testing::FabricBuilder builder;
+  const auto add = [&](const std::string& description) { return builder.add_switch(description); };
+  const std::vector<NodeId> nodes{add("MF0;ib1:SX6036/U1"), add("MF0;hall-A:MCS8500/L01/U2"), add("leaf:3"),
+                                  add("QLogic 12800-180 GUID=0x00066a00e8001310 L101"),
+                                  add("\u00e9" + std::string(30, 'x') + "y\u00e9" + std::string(29, 'x'))};
+  const NodeId twin = add("Quantum Mellanox Technologies");
+  add("Quantum Mellanox Technologies");
+  const NodeId nameless = add("");
+  const ByNode<std::string> labels = label_switches(builder.fabric);
+  std::vector<std::string> named;
+  for (const NodeId node : nodes) named.push_back(labels[node]);
+  EXPECT_THAT(named, ElementsAre("ib1", "hall-A/L01/U2", "leaf:3", "~0 GUID=0x00066a00e8001310 L101",
+                                 "~" + std::string(29, 'x')));
+  EXPECT_EQ(labels[twin], to_string(builder.fabric[twin].guid));
+  EXPECT_EQ(labels[nameless], to_string(builder.fabric[nameless].guid));
+}
+
+TEST(Page, LabelsEverySwitchHoweverMany) {
+  for (const int radix : {4, 16}) {
+    testing::FabricBuilder builder;
+    builder.fabric = routing::fat_tree({3, radix}).value();
+    const testing::Planned planned(builder.subnet(), "{}");
+    const std::string html = render_page(Status::of(planned.shared()), {});
+    for (const NodeId node : builder.fabric.switches())
+      ASSERT_NE(html.find(">" + builder.fabric[node].description + "</text>"), std::string::npos);
+    EXPECT_EQ(html.find("rotate(-90") != std::string::npos, radix == 16);
+    EXPECT_EQ(html.find("Fit to the page") != std::string::npos, radix == 16);
+  }
 }
 
 TEST(Page, KeepsHostileNamesAsText) {
