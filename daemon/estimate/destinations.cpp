@@ -148,7 +148,9 @@ void guess_destinations(const Deployment& model, const Readings& readings, const
   for (Flow& flow : flows) groups[2 * raw(flow.tenant) + (flow.served ? 1 : 0)].push_back(&flow);
   for (const std::vector<Flow*>& group : groups) {
     if (group.empty()) continue;
-    Receivers receivers(model, readings, *group.front(), most);
+    // So many clients cover their servers with one each.
+    const bool crowd = group.front()->served && group.size() > 2000;
+    Receivers receivers(model, readings, *group.front(), crowd ? 1 : most);
     const auto [as_pairs, as_all_to_all] = receivers.misfits(group);
     // Where the rates fit neither, or both, the logs decide.
     int sighted_alone = 0;

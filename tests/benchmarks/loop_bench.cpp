@@ -84,9 +84,16 @@ double processor_seconds() { return static_cast<double>(std::clock()) / CLOCKS_P
 
 // The processor time of the daemon's part of a period: the controller's step, and the writer's diff and Sets.
 // Devices answer at once. The collector runs in OpenSM's process and is listed apart.
-void control_step(benchmark::State& state) {
+void measure_step(benchmark::State& state, bool served) {
   const Subnet& subnet = tree_of(state.range(0));
-  const policy::Policy policy = scattered_tenants(subnet.fabric);
+  policy::Policy policy = scattered_tenants(subnet.fabric);
+  if (served) {
+    policy::Tenant storage{.name = "storage", .serves = {{"*"}}, .min_share = 0.2};
+    const std::vector<PortId> hosts = subnet.fabric.host_ports();
+    for (const PortId port : std::span(hosts).first(32))
+      storage.members.push_back({std::string(subnet.fabric.node_of(port).host_name())});
+    policy.tenants.push_back(std::move(storage));
+  }
   const policy::Membership members = policy::match_members(policy, subnet.fabric);
   control::Controller controller(std::make_shared<const Deployment>(
       plan::deploy(std::make_shared<const Subnet>(subnet), policy).value()));
@@ -119,6 +126,11 @@ void control_step(benchmark::State& state) {
   state.counters["hot_links"] = traffic.hot_links;
   state.counters["roots_found"] = controller.report()->roots.size();
 }
+
+void control_step(benchmark::State& state) { measure_step(state, false); }
+// The worst for attribution: every host is served, the servers are in jobs too, and no SL tells them apart.
+void served_step(benchmark::State& state) { measure_step(state, true); }
+BENCHMARK(served_step)->Arg(11664)->UseManualTime()->Iterations(20)->Unit(benchmark::kMillisecond);
 BENCHMARK(control_step)
     ->Arg(648)
     ->Arg(3456)

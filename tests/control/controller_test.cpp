@@ -52,6 +52,29 @@ TEST_F(ControllerTest, AnUncontendedFabricKeepsThePlan) {
   EXPECT_NEAR(*controller.report()->tenants[planned.id("bronze")].gbps, 20, 1e-6);
 }
 
+TEST(SlCheck, EverySenderGetsItsTurnAndAStrayStaysNamed) {
+  testing::FabricBuilder builder;
+  const NodeId hub = builder.add_switch("hub", 250);
+  for (int host = 0; host < 250; ++host) builder.add_host("h" + std::to_string(host), hub);
+  const testing::Planned planned(builder.subnet(4, false), "{job: {members: '*'}}");
+  const PortId stray = planned.subnet.fabric.host_ports().back();
+  Controller controller(planned.shared());
+  for (int period = 1; period <= 24; ++period) {
+    Sweep sweep{.at = TimePoint(period * 500ms)};
+    for (const PortId port : planned.subnet.fabric.host_ports()) {
+      constexpr std::uint64_t bytes = 10'000'000;
+      PortSample& sample = sweep.ports.emplace_back(PortSample{port, 500ms, bytes, {}, bytes, 0});
+      if (!std::ranges::binary_search(controller.watch_list().by_sl, port)) continue;
+      sample.xmit_bytes_by_sl.resize(sl_count);
+      sample.xmit_bytes_by_sl[port == stray ? 0 : raw(planned.plan.sls.at("job"))] = bytes;
+    }
+    controller.step(sweep);
+    EXPECT_LE(controller.watch_list().by_sl.size(), 129U);
+    if (period <= 8) continue;
+    EXPECT_EQ(controller.report()->tenants[planned.id("job")].wrong_sl, Sl{0});
+  }
+}
+
 TEST_F(ControllerTest, TimersAreInverseToFairRates) {
   step(sweep_of(33, 33));
   ASSERT_EQ(controller.report()->roots.size(), 1U);

@@ -66,6 +66,9 @@ wait_for "the job's SL" gives 5 l20 l21
 eval "$(ibshare env job)"
 [[ $UCC_TL_MLX5_QP_SL$PSM3_NIC_SL$MVP_DEFAULT_SERVICE_LEVEL == 555 ]] || fail "env lacks a library's variable"
 
+sed 's/min: 40%/max_wait: 400ns/' policy.yaml >waits.yaml
+exits 0 'which costs the others' ibshare apply waits.yaml --dry-run
+
 echo "export has the daemon's SLs, and the site's rules"
 printf 'qos-ulps\n default : 0\n ipoib : 0\n any, target-port-guid %s : 6\nend-qos-ulps\n' "$(guid_of r08)" \
   >site-rules.conf

@@ -43,8 +43,8 @@ flows:
 )",
                                  2 + 2 * below(2), cc, adaptive, seed % 2 == 1, seed,
                                  fmt::join(servers, ", "), members ? "," : "], serves: [");
-  const auto add = [&](const char* tenant, const std::string& from, const std::string& to, const char* sl) {
-    text += fmt::format("  - {{tenant: {}, from: {}, to: {}{}{}}}\n", tenant, from, to, sl,
+  const auto add = [&](const char* tenant, const std::string& from, const std::string& to) {
+    text += fmt::format("  - {{tenant: {}, from: {}, to: {}{}}}\n", tenant, from, to,
                         pick({"", ", rate: 4 Gb/s", ", rate: 15 Gb/s"}));
   };
   const unsigned directions = 1 + below(3);
@@ -54,13 +54,13 @@ flows:
       std::string client = pick({"a0", "b0"});
       client += std::to_string(1 + below(6));
       if ((directions & direction) != 0)
-        add("storage", direction == 1 ? server : client, direction == 1 ? client : server, "");
+        add("storage", direction == 1 ? server : client, direction == 1 ? client : server);
     }
   }
   for (unsigned host = 1; host <= 6; ++host) {
     const std::array ends{fmt::format("a0{}", host), fmt::format("b0{}", host)};
     const unsigned from = below(2);
-    if (below(3) > 0) add(host <= 3 ? "one" : "two", ends[from], ends[1 - from], "");
+    if (below(3) > 0) add(host <= 3 ? "one" : "two", ends[from], ends[1 - from]);
   }
   return text;
 }
