@@ -227,8 +227,8 @@ void Reporter::find_outside_traffic(const Deployment& model, const Readings& rea
     if (model.policy.tenants[id].parent && model.policy.tenants[id].line == 0) continue;
     const std::optional<Gbps> outside = outside_traffic(model, readings, id, *tenant.range);
     if (!outside) continue;
-    if ((periods_outside[id] = periods_outside_[id] + (replanned ? 0 : 1)) >= reporter_patience)
-      tenant.outside = outside;
+    const int periods = periods_outside[id] = periods_outside_[id] + (replanned ? 0 : 1);
+    if (periods >= reporter_patience) tenant.outside = outside;
   }
   periods_outside_ = std::move(periods_outside);
 }

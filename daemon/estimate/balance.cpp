@@ -132,9 +132,10 @@ void Balance::add_receivers(Trust trust) {
     }
     for (const TenantId id : members.services[kind.port]) sources.push_back(term_in(accounts_[id].at_served));
     sources.push_back(term_in(at_any, {0, std::max(from_strangers, 0.0)}));
-    // A sender that has started since it was last read is likelier than a wrong SL.
-    const Gbps least = stale_ && !trust.members ? 0 : std::max(kind.received.least - unseen_, 0.0);
-    sums_.equate(sums_.add({least, kind.received.most}), std::move(sources));
+    // A late reading, or a sender that has started since it was last read, is likelier than a borrowed SL.
+    const double leeway = trust.members ? 0 : 0.04;
+    const Gbps least = stale_ && !trust.members ? 0 : (1 - leeway) * kind.received.least - unseen_;
+    sums_.equate(sums_.add({std::max(least, 0.0), (1 + leeway) * kind.received.most}), std::move(sources));
   }
 
   const auto conserve = [&](const Sums::Terms& sent, const Sums::Terms& received) {

@@ -217,6 +217,17 @@ TEST(SharedPorts, APortOnAWrongSlIsNamedWithoutCc) {
   }
 }
 
+TEST(SharedPorts, TrafficWithHostsInNoTenantLeavesNoDoubt) {
+  const std::string flows = a_write +
+                            "{tenant: job, from: l01, to: r03, rate: 5 Gb/s}, {name: stray, from: r08, to: "
+                            "r04}, {tenant: job, from: l02, to: r09, rate: 7 Gb/s}";
+  with_storage("per_sl_counters: true", flows, [](const Status& status) {
+    EXPECT_NEAR(status.measured(storage_id).gbps.value(), 10, 0.3);
+    EXPECT_EQ(said(diagnose(status), "wrong-sl"), "");
+    EXPECT_EQ(said(diagnose(status), "rate-unknown"), "");
+  });
+}
+
 TEST(SharedPorts, AGuaranteedTenantWhoseTrafficLeavesItsMembersIsNamed) {
   for (const std::string& flow : {a_write, a_read}) {
     const auto look = [](const Status& status) {
