@@ -55,6 +55,7 @@ TEST(SwitchLabels, AreShortAndTellSwitchesApart) {
   const NodeId nameless = add("");
   const ByNode<std::string> labels = label_switches(builder.fabric);
   std::vector<std::string> named;
+  named.reserve(nodes.size());
   for (const NodeId node : nodes) named.push_back(labels[node]);
   EXPECT_THAT(named, ElementsAre("ib1", "hall-A/L01/U2", "leaf:3", "~0 GUID=0x00066a00e8001310 L101",
                                  "~" + std::string(29, 'x')));
