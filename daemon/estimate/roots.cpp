@@ -112,7 +112,9 @@ void RootFinder::find_bursts(const Deployment& model, const Readings& readings,
     const double filled = *held.root.filled;
     Gaps& gaps = gaps_[port];
     gaps.lately <<= 1;
-    gaps.lately[0] = held.quiet_periods == 0 && (filled < 0.88 || held.queued_briefly) && !held.root.waiting;
+    // Without marks, a queue may show only every other period: limits close on it, and open on the gap.
+    const bool queued = held.quiet_periods <= (model.subnet.offer(port).cc ? 0 : 1);
+    gaps.lately[0] = queued && (filled < 0.88 || held.queued_briefly) && !held.root.waiting;
     held.queued_briefly = false;
     const bool may_have_ended = filled > 0.98 && model.subnet.offer(port).cc;
     gaps.periods_left = gaps.lately.count() >= 3 ? periods_until_retry

@@ -26,7 +26,7 @@ endforeach()
 add_test(NAME bursts.cc COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/bursts.sh" "${PROJECT_BINARY_DIR}" "{lanes: 1, cc: true}"
                                 2/6 8/24 25/75)
 add_test(NAME bursts.limiters COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/bursts.sh" "${PROJECT_BINARY_DIR}"
-                                      "{lanes: 2, cc: false, rate_limiters: true}" 2/2 8/24 25/75)
+                                      "{lanes: 2, cc: false, rate_limiters: true}" 2/2 3/9 8/24 25/75)
 set_tests_properties(bursts.cc bursts.limiters PROPERTIES LABELS scenario)
 
 foreach(lanes IN ITEMS 2 4)
