@@ -20,8 +20,15 @@ pkg_check_modules(curl REQUIRED IMPORTED_TARGET libcurl)
 pkg_check_modules(systemd REQUIRED IMPORTED_TARGET libsystemd)
 pkg_check_modules(smartcols REQUIRED IMPORTED_TARGET smartcols)
 find_path(MUSTACHE_INCLUDE_DIR kainjow/mustache.hpp REQUIRED)
+include_directories(SYSTEM "${ASIO_INCLUDE_DIR}" "${MUSTACHE_INCLUDE_DIR}")
 
-# OpenSM's headers include each other as <iba/...> and <opensm/...>.
-find_path(OPENSM_INCLUDE_DIR opensm/osm_config.h PATH_SUFFIXES infiniband REQUIRED)
-add_library(opensm_headers INTERFACE)
-target_include_directories(opensm_headers SYSTEM INTERFACE "${OPENSM_INCLUDE_DIR}")
+if(IBSHARE_OPENSM)
+  # OpenSM's headers include each other as <iba/...> and <opensm/...>.
+  find_path(OPENSM_INCLUDE_DIR opensm/osm_config.h PATH_SUFFIXES infiniband)
+  if(NOT OPENSM_INCLUDE_DIR)
+    message(FATAL_ERROR "OpenSM's headers are missing; install them, or give -DIBSHARE_OPENSM=OFF to build only "
+                        "the daemon and the command")
+  endif()
+  add_library(opensm_headers INTERFACE)
+  target_include_directories(opensm_headers SYSTEM INTERFACE "${OPENSM_INCLUDE_DIR}")
+endif()

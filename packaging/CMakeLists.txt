@@ -1,6 +1,6 @@
-# What `cmake --install` puts where, in four components that CPack makes into Debian packages.
+# What `cmake --install` puts where, in components that CPack makes into Debian packages.
 set(generated "${CMAKE_CURRENT_BINARY_DIR}")
-set(packages ibshare ibshare-opensm-plugin ibshare-lab ibshare-kube)
+set(packages ibshare ibshare-kube)
 
 # A manual page's commands and options come from the program's own --help, so the two cannot drift apart.
 function(ibshare_manual page package)
@@ -21,17 +21,13 @@ endfunction()
 ibshare_manual(ibshare.1 ibshare ibshare)
 ibshare_manual(ibshared.8 ibshare ibshared)
 ibshare_manual(ibshare-policy.5 ibshare)
-ibshare_manual(ibshare-lab.1 ibshare-lab ibshare-lab)
 ibshare_manual(ibshare-kube.8 ibshare-kube)
 
 install(TARGETS ibshare ibshared COMPONENT ibshare)
-install(TARGETS ibshare-lab COMPONENT ibshare-lab)
-install(TARGETS ibshare_osm LIBRARY DESTINATION "${CMAKE_INSTALL_LIBDIR}" COMPONENT ibshare-opensm-plugin)
 
 set(completions "${CMAKE_INSTALL_DATADIR}/bash-completion/completions")
 install(FILES completion.bash DESTINATION "${completions}" RENAME ibshare COMPONENT ibshare)
 install(FILES completion.bash DESTINATION "${completions}" RENAME ibshared COMPONENT ibshare)
-install(FILES completion.bash DESTINATION "${completions}" RENAME ibshare-lab COMPONENT ibshare-lab)
 
 # The units name the daemon's path, and the prefix is known only at install time.
 foreach(unit IN ITEMS ibshared.service ibshared@.service)
@@ -62,7 +58,15 @@ install(FILES "${generated}/ibshare-kube" TYPE BIN COMPONENT ibshare-kube)
 set(documents "${CMAKE_INSTALL_DATADIR}/doc")
 install(DIRECTORY ../config/ DESTINATION "${documents}/ibshare/examples" COMPONENT ibshare)
 install(DIRECTORY ../docs/ DESTINATION "${documents}/ibshare" COMPONENT ibshare)
-install(DIRECTORY ../tests/scenarios/ DESTINATION "${documents}/ibshare-lab/examples" COMPONENT ibshare-lab
-        PATTERN real-cluster.yaml EXCLUDE)
+
+if(IBSHARE_OPENSM)
+  list(APPEND packages ibshare-opensm-plugin ibshare-lab)
+  install(TARGETS ibshare_osm LIBRARY DESTINATION "${CMAKE_INSTALL_LIBDIR}" COMPONENT ibshare-opensm-plugin)
+  install(TARGETS ibshare-lab COMPONENT ibshare-lab)
+  ibshare_manual(ibshare-lab.1 ibshare-lab ibshare-lab)
+  install(FILES completion.bash DESTINATION "${completions}" RENAME ibshare-lab COMPONENT ibshare-lab)
+  install(DIRECTORY ../tests/scenarios/ DESTINATION "${documents}/ibshare-lab/examples" COMPONENT ibshare-lab
+          PATTERN real-cluster.yaml EXCLUDE)
+endif()
 
 include(debian.cmake)

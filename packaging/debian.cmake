@@ -19,8 +19,10 @@ foreach(package IN LISTS packages)
 endforeach()
 
 # OpenSM loads only a plugin that was built for its own version, and says so only in its log.
-file(STRINGS "${OPENSM_INCLUDE_DIR}/opensm/osm_version.h" line REGEX "define[ \t]+OSM_VERSION")
-string(REGEX MATCH "[0-9]+(\\.[0-9]+)+" opensm_version "${line}")
+if(IBSHARE_OPENSM)
+  file(STRINGS "${OPENSM_INCLUDE_DIR}/opensm/osm_version.h" line REGEX "define[ \t]+OSM_VERSION")
+  string(REGEX MATCH "[0-9]+(\\.[0-9]+)+" opensm_version "${line}")
+endif()
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_COMPONENTS_ALL ${packages})

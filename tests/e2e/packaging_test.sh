@@ -9,6 +9,9 @@ cmake --install "$build" --prefix "$prefix" >install.txt
 if grep ': /' install.txt | grep -vF ": $prefix/"; then fail "something was installed outside the prefix"; fi
 PATH=$prefix/bin:$PATH
 
+grep -qx "Version: *$(ibshare --version | cut -d' ' -f2)" "$source_dir/packaging/rpm/ibshare.spec" ||
+  fail "the RPM spec has another version"
+
 echo "The units are valid and hardened, and the template differs only in its paths"
 units=$prefix/lib/systemd/system
 grep -q "^ExecStart=$prefix/bin/ibshared " "$units/ibshared.service" || fail "the unit does not follow the prefix"
