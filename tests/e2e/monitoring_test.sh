@@ -53,9 +53,24 @@ done < <(grep -oh 'ibshare_[a-z_]\+' "$monitoring"/* "$source_dir/docs/monitorin
 while read -r name; do
   grep -qw "$name" "$source_dir/docs/monitoring.md" || fail "$name is not documented"
 done < <(awk '$2 == "TYPE" { print $3 }' metrics.txt)
-while read -r expression; do
+
+echo "Each of the dashboard's queries has series, with the labels that its legend names"
+dashboard() {
+  jq -r --arg instance "127.0.0.1:$port" "$1"' | gsub("\\$instance"; $instance) | gsub("\\$tenant"; ".*") |
+    gsub("\\$__rate_interval"; "1m")' "$monitoring/grafana-dashboard.json"
+}
+labelled() {
+  query "$1" | jq -e --arg legend "$2" '[$legend | scan("{{(\\w+)}}")[]] as $labels |
+    length > 0 and all($labels - (.metric | keys) == [])' >/dev/null
+}
+while IFS=$'\t' read -r expression legend; do
   query "$expression" >/dev/null || fail "Prometheus refuses $expression"
-done < <(jq -r '.panels[].targets[].expr | gsub("\\$__rate_interval"; "1m")' "$monitoring/grafana-dashboard.json")
+  # Without the filters that hide a tenant whose state is healthy, or whose rate is known.
+  expression=${expression% unless *}
+  patience=20 wait_for "$expression" labelled "${expression% [=>]*}" "$legend"
+done < <(dashboard '.panels[].targets[] | "\(.expr)\t\(.legendFormat)"'
+  dashboard '.templating.list[].query | sub("label_values\\((?<series>.*), (?<name>.*)\\)"; "\(.series)\t{{\(.name)}}") |
+    select(contains("\t"))')
 
 kill "$daemon"
 wait "$daemon" || fail "ibshared did not stop cleanly while being scraped"
