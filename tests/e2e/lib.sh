@@ -53,6 +53,12 @@ wait_for() {
   done
 }
 
+free_port() {
+  local port=$((20000 + SRANDOM % 10000))
+  while [[ -n $(ss -Htan "sport = $port") ]]; do ((++port)); done
+  echo "$port"
+}
+
 # gone PID: a zombie counts, since not every container reaps orphans
 gone() { [[ $(ps -o stat= -p "$1") != [^Z]* ]]; }
 

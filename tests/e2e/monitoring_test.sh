@@ -14,8 +14,7 @@ echo "There is no endpoint unless one is configured, and it is on loopback"
 lab_up "$scenarios/weights-lanes.yaml"
 ! listens "$(<"$lab_dir/ibshared.pid")" || fail "ibshared listens by default"
 lab stop ibshared
-port=$((20000 + RANDOM % 10000))
-while [[ -n $(ss -Htan "sport = $port") ]]; do ((++port)); done
+port=$(free_port)
 echo "metrics: {port: $port, max_tenants: 3}" >ibshared.yaml
 background ibshared.log ibsim-run ibshared --policy "$lab_dir/policy.yaml" --state-dir "$lab_dir/state" --config ibshared.yaml
 daemon=$!

@@ -109,12 +109,6 @@ tables() {
      sl2vl: ([$lines[] | select(startswith("ports:")) | cells] | unique)}'
 }
 
-free_port() {
-  local port=$((20000 + SRANDOM % 10000))
-  while [[ -n $(ss -Htan "sport = $port") ]]; do ((++port)); done
-  echo "$port"
-}
-
 # page_block PAGE LANGUAGE N: the Nth block of code in that language in docs/PAGE.md
 page_block() {
   awk -v language="$2" -v wanted="$3" '$1 == "```" { on = 0 } on { print substr($0, indent) }
