@@ -145,7 +145,7 @@ Json result_of(const reconcile::Reply& reply) {
   if (reply.receipt.trial) return {{"ticket", reply.request.ticket}};
   const intent::Intent& intent = *reply.receipt.intent;
   if (const auto* removed = std::get_if<intent::Remove>(&reply.request.change)) {
-    return {{"tenant", removed->tenant}, {"revision", intent.revision}};
+    return {{"tenant", removed->tenant}, {"revision", reply.receipt.revision}};
   }
   const auto* put = std::get_if<intent::Put>(&reply.request.change);
   if (const auto* asked =
@@ -159,7 +159,7 @@ Json result_of(const reconcile::Reply& reply) {
                 {"guarantee_held", or_null(plan::guarantee_held(*intent.deployment, id))},
                 {"expires", or_null(added->expires)},
                 {"warnings", warnings_json(warnings_of_added(*intent.deployment, id))},
-                {"revision", intent.revision}};
+                {"revision", reply.receipt.revision}};
     if (put != nullptr) result["changed"] = reply.receipt.changed;
     return result;
   }
@@ -167,7 +167,7 @@ Json result_of(const reconcile::Reply& reply) {
   return {{"generation", intent.generation.number},
           {"changed", reply.receipt.changed},
           {"warnings", in_force ? warnings_json(*intent.deployment) : warnings_json(reply.receipt.warnings)},
-          {"revision", intent.revision}};
+          {"revision", reply.receipt.revision}};
 }
 
 std::string line_of(Outcome outcome) {

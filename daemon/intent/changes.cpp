@@ -31,6 +31,44 @@ bool sound_alone(AddedTenant tenant) {
 
 }  // namespace
 
+std::string tenant_of(const Change& change) {
+  if (const auto* added = std::get_if<AddedTenant>(&change)) return added->full_name();
+  if (const auto* put = std::get_if<Put>(&change)) return put->tenant.full_name();
+  const auto* remove = std::get_if<Remove>(&change);
+  return remove != nullptr ? remove->tenant : "";
+}
+
+// Nearly all of a change's time goes into the plan and the disk, so those that have queued up share them.
+// Empty, with nothing changed, wherever taking them one by one might have refused one.
+std::vector<Receipt> Registry::attempt_together(const Order& order) {
+  if (order.companions.empty() || !site_ || !intent_.deployment || !intent_.generation.managing) return {};
+  const Intent before = intent_;
+  const Receipt of_upkeep = receipt_;
+  staging_ = true;
+  std::vector<Receipt> receipts = attempt_each(order);
+  staging_ = false;
+  if (intent_.revision == before.revision || commit_staged(*before.deployment, receipts)) return receipts;
+  intent_ = before;
+  receipt_ = of_upkeep;
+  return {};
+}
+
+Result<> Registry::commit_staged(const Deployment& before, const std::vector<Receipt>& receipts) {
+  IBSHARE_TRY(next, deploy(*intent_.policy, intent_.sls()));
+  for (const Receipt& receipt : receipts) {
+    for (const std::string& name : receipt.touched) {
+      const auto id = find_tenant(next->policy, name);
+      if (!id) continue;
+      if (next->plan.tenants[*id].unheld_link != no_port)
+        return refuse("a companion may have cost it its guarantee", "");
+      IBSHARE_CHECK(plan::admit_addition(before, *next, id));
+    }
+  }
+  // The last change's revision is the one that is stored.
+  --intent_.revision;
+  return commit(intent_.added, next);
+}
+
 tl::unexpected<Error> Registry::object(Objection why, std::string what, std::string remedy) {
   receipt_.objection = why;
   return refuse(std::move(what), std::move(remedy));
@@ -92,11 +130,11 @@ Result<> Registry::commit(std::vector<AddedTenant> added, Planned deployment) {
     if (deployment && deployment->plan.sls.contains(tenant.full_name()))
       tenant.sl = deployment->plan.sls.at(tenant.full_name());
   }
-  IBSHARE_CHECK(store(added, intent_.revision + 1));
+  if (!staging_) IBSHARE_CHECK(store(added, intent_.revision + 1));
   ++intent_.revision;
   intent_.added = std::move(added);
   if (deployment) use(std::move(deployment));
-  if (generation_unsaved_) save();
+  if (generation_unsaved_ && !staging_) save();
   return {};
 }
 
@@ -202,10 +240,14 @@ Result<> Registry::place(AddedTenant tenant, const AddedTenant* old) {
         old != nullptr ? replace_tenant(policy, tenant, intent_.added) : append_tenant(policy, tenant);
     if (!placed && sound_alone(tenant)) receipt_.objection = Objection::no_room;
     IBSHARE_CHECK(std::move(placed));
-    IBSHARE_TRY(planned, deploy(std::move(policy), intent_.sls()));
-    next = planned;
-    const auto admitted = plan::admit_addition(*intent_.deployment, *next, find_tenant(next->policy, name));
-    if (!admitted) return refuse(admitted.error().what, admitted.error().remedy);
+    if (staging_) {
+      intent_.policy = std::make_shared<const policy::Policy>(std::move(policy));
+    } else {
+      IBSHARE_TRY(planned, deploy(std::move(policy), intent_.sls()));
+      next = planned;
+      const auto admitted = plan::admit_addition(*intent_.deployment, *next, find_tenant(next->policy, name));
+      if (!admitted) return refuse(admitted.error().what, admitted.error().remedy);
+    }
   }
   if (old != nullptr) tenant.sl = old->sl;
   tenant.revision = intent_.revision + 1;
@@ -235,13 +277,13 @@ Result<> Registry::remove(std::set<std::string> names) {
     if (!names.contains(tenant.full_name())) kept.push_back(tenant);
   }
   policy::Policy policy = without(*intent_.policy, names);
-  if (site_) {
+  if (site_ && !staging_) {
     IBSHARE_TRY(next, deploy(std::move(policy), intent_.sls()));
     IBSHARE_CHECK(commit(std::move(kept), next));
   } else {
     IBSHARE_CHECK(commit(std::move(kept), nullptr));
     intent_.policy = std::make_shared<const policy::Policy>(std::move(policy));
-    intent_.deployment.reset();
+    if (!staging_) intent_.deployment.reset();
   }
   receipt_.touched.insert(receipt_.touched.end(), names.begin(), names.end());
   return {};

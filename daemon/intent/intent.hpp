@@ -106,6 +106,9 @@ struct Put {
 // Adding the same tenant again only renews its expiry.
 using Change = std::variant<Upkeep, Reload, Apply, Rollback, Restore, AddedTenant, Remove, Put>;
 
+// The tenant that it is about. Empty for any other change.
+std::string tenant_of(const Change& change);
+
 // Of the subnet manager beside this daemon.
 enum class Role : std::uint8_t { away, standby, master };
 
@@ -115,6 +118,9 @@ struct Order {
   Now now;
   Role role = Role::away;
   std::shared_ptr<const Subnet> site;  // null until the master's subnet has been probed
+  // More changes and their users, to be planned and stored in one go with the first if they all fit. Each is
+  // of a tenant that is none of the others', nor nested in one.
+  std::vector<std::pair<Change, std::string>> companions;
 };
 
 // Why a change failed, where its error's kind does not say.
@@ -130,6 +136,8 @@ struct Receipt {
   std::vector<std::string> touched;  // tenants that came, changed or went
   std::vector<Log> logs;
   Objection objection = Objection::none;
+  Revision revision = 0;            // just after this change
+  std::vector<Receipt> companions;  // in the order's order, and without an intent
 };
 
 }  // namespace ibshare::intent

@@ -62,21 +62,34 @@ Receipt Registry::run(const Order& order) {
   if (site_ && now_.steady >= next_settling_) settle();
   if (site_) expire();
 
-  if (!order.user.empty()) user_ = order.user;
-  const Revision before = intent_.revision;
-  receipt_.objection = Objection::none;
-  receipt_.result =
-      lock_error_ && !std::holds_alternative<Reload>(order.change)
-          ? refuse(*lock_error_)
-          : std::visit([this](const auto& change) { return this->carry_out(change); }, order.change);
-  if (!receipt_.result && store_error_) next_settling_ = now_.steady + settling_interval;
-  if (!receipt_.result && lock_error_) receipt_.objection = Objection::unavailable;
-  receipt_.changed = intent_.revision != before;
+  std::vector<Receipt> receipts = attempt_together(order);
+  if (receipts.empty()) receipts = attempt_each(order);
+  receipt_ = std::move(receipts.front());
+  receipt_.companions.assign(receipts.begin() + 1, receipts.end());
   if (!master) {
     lock_.reset();
     lock_error_.reset();
   }
   return conclude();
+}
+
+Receipt Registry::attempt(const Change& change, const std::string& user) {
+  if (!user.empty()) user_ = user;
+  const Revision before = intent_.revision;
+  receipt_.objection = lock_error_ ? Objection::unavailable : Objection::none;
+  receipt_.result = lock_error_ && !std::holds_alternative<Reload>(change)
+                        ? refuse(*lock_error_)
+                        : std::visit([this](const auto& each) { return this->carry_out(each); }, change);
+  if (!receipt_.result && store_error_) next_settling_ = now_.steady + settling_interval;
+  receipt_.changed = intent_.revision != before;
+  receipt_.revision = intent_.revision;
+  return std::exchange(receipt_, {});
+}
+
+std::vector<Receipt> Registry::attempt_each(const Order& order) {
+  std::vector<Receipt> receipts{attempt(order.change, order.user)};
+  for (const auto& [change, user] : order.companions) receipts.push_back(attempt(change, user));
+  return receipts;
 }
 
 Receipt Registry::conclude() {

@@ -43,6 +43,8 @@ class Registry {
   Result<> store(const Generation& generation);
   Result<> store(const std::vector<AddedTenant>& added, Revision revision);
   void save();
+  Receipt attempt(const Change& change, const std::string& user);
+  std::vector<Receipt> attempt_each(const Order& order);
   Receipt conclude();
 
   // changes.cpp
@@ -54,6 +56,8 @@ class Registry {
   Result<> carry_out(const AddedTenant& tenant);
   Result<> carry_out(const Remove& remove);
   Result<> carry_out(const Put& put);
+  std::vector<Receipt> attempt_together(const Order& order);
+  Result<> commit_staged(const Deployment& before, const std::vector<Receipt>& receipts);
   Result<> place(AddedTenant tenant, const AddedTenant* old);
   Result<const AddedTenant*> find_added(const std::string& name, bool needed, const Condition& condition);
   Result<> check(const Condition& condition, const std::string& name, std::optional<Revision> last_change);
@@ -82,6 +86,7 @@ class Registry {
   std::string user_;
   Now now_;
   Receipt receipt_;
+  bool staging_ = false;  // changes go into the intent unplanned and unstored, for commit_staged()
 
   std::vector<Error> damage_;
   std::optional<Error> lock_error_;

@@ -114,8 +114,24 @@ void Core::start_order() {
   next_upkeep_ =
       status_.now.steady +
       std::chrono::ceil<Duration>(std::chrono::duration<double>(1 - std::fmod(status_.now.unix_time, 1)));
-  effects_.emplace_back(
-      intent::Order{order_->change, order_->user, status_.now, registry_.first, registry_.second});
+  intent::Order order{order_->change, order_->user, status_.now, registry_.first, registry_.second};
+  choose_companions();
+  for (const Request& request : companions_) order.companions.emplace_back(request.change, request.user);
+  effects_.emplace_back(std::move(order));
+}
+
+void Core::choose_companions() {
+  constexpr std::size_t most = 64;
+  std::vector<std::string> paths{intent::tenant_of(order_->change) + "/"};
+  for (; !requests_.empty() && paths.front() != "/" && paths.size() < most; requests_.pop_front()) {
+    const std::string path = intent::tenant_of(requests_.front().change) + "/";
+    const auto related = [&](const std::string& other) {
+      return other.starts_with(path) || path.starts_with(other);
+    };
+    if (path == "/" || std::ranges::any_of(paths, related) || !may_start(requests_.front().change)) return;
+    paths.push_back(path);
+    companions_.push_back(std::move(requests_.front()));
+  }
 }
 
 wire::Collect Core::collect_orders() const {

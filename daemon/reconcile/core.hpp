@@ -63,6 +63,7 @@ class Core {
   // core.cpp: what it does
   void follow_intent();
   void start_order();
+  void choose_companions();
   [[nodiscard]] Result<> may_start(const intent::Change& change) const;
   void direct_plugin();
   [[nodiscard]] wire::Collect collect_orders() const;
@@ -99,6 +100,7 @@ class Core {
 
   std::deque<Request> requests_;
   std::optional<Request> order_;                                     // under way
+  std::vector<Request> companions_;                                  // of that
   std::pair<intent::Role, std::shared_ptr<const Subnet>> registry_;  // what the last order told it
   bool in_charge_ = false;
 

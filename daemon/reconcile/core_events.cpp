@@ -152,7 +152,15 @@ void Core::on(intent::Receipt receipt) {
                        serial_ != 0 && receipt.trial->site == site_ ? receipt.trial : nullptr};
   }
   if (std::holds_alternative<intent::Upkeep>(request.change)) return;
+  std::vector<intent::Receipt> others = std::exchange(receipt.companions, {});
   effects_.emplace_back(Reply{std::move(request), std::move(receipt)});
+  for (std::size_t i = 0; i < others.size(); ++i) {
+    for (Log& line : std::exchange(others[i].logs, {})) effects_.emplace_back(std::move(line));
+    others[i].intent = status_.intent;
+    note_revision(others[i]);
+    effects_.emplace_back(Reply{std::move(companions_[i]), std::move(others[i])});
+  }
+  companions_.clear();
 }
 
 void Core::note_revision(const intent::Receipt& receipt) {
@@ -162,7 +170,7 @@ void Core::note_revision(const intent::Receipt& receipt) {
   // Clients ask several times a second, so this many is ample.
   constexpr std::size_t remembered = 256;
   status_.changes.push_back(std::make_shared<const Changed>(Changed{
-      next.revision, status_.confirmed_revision, new_policy, !next.generation.managing, receipt.touched}));
+      receipt.revision, status_.confirmed_revision, new_policy, !next.generation.managing, receipt.touched}));
   if (status_.changes.size() > remembered) status_.changes.pop_front();
 }
 

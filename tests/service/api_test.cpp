@@ -71,6 +71,68 @@ TEST_F(Service, AConditionIsAboutItsOwnTenant) {
   EXPECT_EQ(tenant_request(rig, "put", "job", R"({"members": []})", seen)["reason"], "stale");
 }
 
+// The first change keeps the registry busy while the others queue up. Returns their replies.
+std::vector<Json> queued_up(Rig& rig, const std::vector<intent::Change>& changes) {
+  rig.daemon.planning_time = 50ms;
+  rig.daemon.ask(intent::Remove{"nobody"});
+  std::vector<reconcile::Ticket> tickets;
+  std::ranges::transform(changes, std::back_inserter(tickets),
+                         [&](const auto& change) { return rig.daemon.ask(change); });
+  rig.pass(1s);
+  std::vector<Json> replies;
+  std::ranges::transform(tickets, std::back_inserter(replies), [&](reconcile::Ticket ticket) {
+    return Json::parse(api::respond(rig.daemon.replies.at(ticket)));
+  });
+  return replies;
+}
+
+intent::AddedTenant job_with(const std::string& name, const std::string& min = "0") {
+  return {name, "", {"l03", "r03"}, {{"min", min}}};
+}
+
+TEST_F(Service, ChangesThatQueueUpShareOnePlanAndKeepTheirOwnAnswers) {
+  Rig rig(config);
+  rig.connect();
+  const intent::Revision first = rig.add("old")["result"]["revision"];
+  std::set<const Deployment*> plans;
+  rig.daemon.before_event = [&](const reconcile::Event& event) {
+    if (const auto* receipt = std::get_if<intent::Receipt>(&event); receipt != nullptr && receipt->changed)
+      plans.insert(receipt->intent->deployment.get());
+  };
+  const std::vector<Json> replies =
+      queued_up(rig, {job_with("x"), intent::Remove{"gone"}, intent::Remove{"old"}, job_with("y")});
+  EXPECT_EQ(plans.size(), 1);
+  EXPECT_EQ(replies[1]["error"]["reason"], "not-found");
+  EXPECT_EQ(replies[0]["result"]["revision"], first + 1);
+  EXPECT_EQ(replies[3]["result"]["revision"], first + 3);
+  EXPECT_EQ(
+      rig.ask({{"command", "progress"}, {"revision", first + 1}, {"tenant", "x"}})["result"]["confirmed"],
+      true);
+  const intent::Intent before = rig.intent();
+  rig.restart();
+  EXPECT_EQ(rig.intent().revision, first + 3);
+  EXPECT_TRUE(rig.intent().added == before.added);
+  EXPECT_EQ(rig.intent().added.at(1).sl, replies[3]["result"]["sl"].get<Sl>());
+}
+
+TEST_F(Service, ChangesThatQueueUpAreRefusedAsTheyWouldBeAlone) {
+  Rig rig(config);
+  rig.connect();
+  const auto accepted = [&](const std::vector<intent::Change>& changes) {
+    std::string marks;
+    for (const Json& reply : queued_up(rig, changes)) marks += reply.contains("result") ? "y" : "n";
+    return marks;
+  };
+  EXPECT_EQ(accepted({job_with("x", "60%"), job_with("y", "60%"), job_with("z")}), "yny");
+  EXPECT_EQ(
+      accepted({job_with("w"), intent::Remove{"w"}, intent::Remove{"w"}, intent::AddedTenant{"in", "w"}}),
+      "yynn");
+  const intent::Intent before = rig.intent();
+  rig.disk.full = true;
+  EXPECT_EQ(accepted({job_with("v"), intent::Remove{"x"}}), "nn");
+  EXPECT_TRUE(rig.intent().added == before.added && rig.intent().revision == before.revision);
+}
+
 TEST_F(Service, AScopedClientChangesOnlyWhatIsUnderItsParent) {
   Rig rig(config);
   rig.connect();
