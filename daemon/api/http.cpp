@@ -21,6 +21,7 @@ struct Route {
   std::string_view parameter;
 };
 constexpr std::array http_routes{Route{"GET", "/v1/status", "status"},
+                                 Route{"GET", "/v1/usage", "usage", "since"},
                                  Route{"GET", "/v1/tenants", "tenant-list"},
                                  Route{"GET", tenant_prefix, "tenant-show"},
                                  Route{"PUT", tenant_prefix, "tenant-put"},

@@ -18,6 +18,7 @@ Result<Json> status_query(const Query& query);
 Result<Json> tenants_query(const Query& query);
 Result<Json> tenant_query(const Query& query);
 Result<Json> policy_query(const Query& query);
+Result<Json> usage_query(const Query& query);
 Result<Json> env_query(const Query& query);
 Result<Json> members_query(const Query& query);
 Result<Json> history_query(const Query& query);

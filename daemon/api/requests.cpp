@@ -82,6 +82,7 @@ Outcome route(const Query& query, const Rights& rights) {
       {"tenant-list", {Access::query, tenants_query}},
       {"tenant-show", {Access::query, tenant_query}},
       {"policy", {Access::query, policy_query}},
+      {"usage", {Access::query, usage_query}},
       {"env", {Access::query, env_query}},
       {"members", {Access::query, members_query}},
       {"history", {Access::query, history_query}},

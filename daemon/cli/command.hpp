@@ -70,7 +70,7 @@ struct Command {
 // Those that talk to the daemon, and those that work from files.
 extern const Command status_command, top_command, congestion_command, explain_command, diagnose_command,
     metrics_command, report_command, env_command, apply_command, history_command, rollback_command,
-    restore_command, tenant_command;
+    restore_command, tenant_command, usage_command;
 extern const Command check_command, plan_command, analyze_command, export_command, fat_tree_command,
     routes_command, probe_command, init_command, members_command;
 

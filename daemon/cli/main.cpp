@@ -71,7 +71,7 @@ Exit run_program(int argc, char** argv) {
   std::vector<Command> commands{status_command,   top_command,     congestion_command, explain_command,
                                 diagnose_command, metrics_command, report_command,     env_command,
                                 apply_command,    history_command, rollback_command,   restore_command,
-                                tenant_command};
+                                tenant_command,   usage_command};
   for (const Command& command : commands) declare(app, command, "With the daemon");
   for (const Command& command : {probe_command, init_command, members_command, check_command, plan_command,
                                  analyze_command, export_command, fat_tree_command, routes_command}) {

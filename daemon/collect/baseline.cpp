@@ -60,6 +60,11 @@ std::optional<PortSample> Baseline::advance(PortId port, Reading reading) {
   return first && !sample.stuck ? std::nullopt : std::optional(std::move(sample));
 }
 
+std::optional<SentTotal> Baseline::total(PortId port, TimePoint since) const {
+  const Increment bytes = last_ && last_->at >= since ? moved_bytes(0, last_->xmit_words) : std::nullopt;
+  return bytes ? std::optional(SentTotal{port, *bytes, last_->at}) : std::nullopt;
+}
+
 PortSample Baseline::unanswered(PortId port, TimePoint now) const {
   const Duration interval = last_ ? now - last_->at : Duration::zero();
   return {.port = port, .interval = std::max(interval, Duration(1)), .unanswered = true};

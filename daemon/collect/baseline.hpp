@@ -30,6 +30,8 @@ class Baseline {
   // Empty for the first reading, unless it shows a stuck counter.
   std::optional<PortSample> advance(PortId port, Reading reading);
   [[nodiscard]] PortSample unanswered(PortId port, TimePoint now) const;
+  // Empty unless the last reading is this recent, and shows one.
+  [[nodiscard]] std::optional<SentTotal> total(PortId port, TimePoint since) const;
   // We cleared the wait counter ourselves; empty if we cannot be sure of it.
   void restart_wait(Increment value);
   // The same for the counters of these SLs.

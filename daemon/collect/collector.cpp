@@ -75,7 +75,12 @@ class Collector::State {
         std::ranges::any_of(order_,
                             [](const SwitchRecord* record) { return record->waiting || record->marking; }) ||
         std::ranges::any_of(result_.ports, [](const PortSample& sample) { return sample.xmit_wait > 0U; });
+    const TimePoint hosts_from = engine_.now();
     run_over(hosts_.size(), [&](std::size_t i) { visit_host(i, congestion); });
+    for (const PortId port : hosts_) {
+      if (const auto total = records_[port].baseline.total(port, hosts_from))
+        result_.totals.push_back(*total);
+    }
 
     std::ranges::sort(result_.ports, {}, &PortSample::port);
     std::ranges::sort(result_.logs, {}, &CongestionLog::node);

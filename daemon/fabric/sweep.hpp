@@ -40,11 +40,19 @@ struct CongestionLog {
   std::vector<CongestionEvent> events;  // a sample: the switch keeps only the last few
 };
 
+// A host port's data counter as it stood: all that it has sent since it was last cleared.
+struct SentTotal {
+  PortId port{};
+  std::uint64_t bytes = 0;
+  TimePoint at{};
+};
+
 // One period's readings. A port that is not listed was not read this time.
 struct Sweep {
   TimePoint at{};
   std::vector<PortSample> ports;
   std::vector<CongestionLog> logs;
+  std::vector<SentTotal> totals;  // without counters that are stuck
 };
 
 // Ports that the controller wants read in every sweep, beyond what the collector picks itself.

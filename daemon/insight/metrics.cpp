@@ -80,6 +80,11 @@ void measure_loop(const Status& status, MetricSheet& sheet) {
   sheet.add("last_sync_duration_seconds", "How long writing took.", seconds(status.writer.last_sync_took));
 }
 
+usage::Tally stored_usage(const Status& status, const std::string& name) {
+  const auto found = status.usage->stored->find(name);
+  return found != status.usage->stored->end() ? found->second : usage::Tally();
+}
+
 void measure_tenant(const Status& status, const TenantGlance& glance, MetricSheet& sheet) {
   const TenantId id = glance.tenant;
   const MetricLabels labels{{"tenant", printable(status.name(id))}};
@@ -101,6 +106,10 @@ void measure_tenant(const Status& status, const TenantGlance& glance, MetricShee
     sheet.add("tenant_programmed_share_ratio", "The tables' share of that link, with every tenant busy.",
               plan.share_programmed, labels);
   }
+  const usage::Tally used = stored_usage(status, status.name(id));
+  sheet.add("tenant_transmit_bytes_total", "What the tenant has sent, headers included.", used.bytes, labels);
+  sheet.add("tenant_below_guarantee_seconds_total",
+            "How long it has wanted more and stayed under its guarantee.", used.short_ms / 1e3, labels);
   const control::TenantReport measured = status.measured(id);
   if (!measured.range) return;
   if (measured.gbps) {
@@ -135,6 +144,8 @@ void measure_tenants(const Status& status, std::span<const Tree> trees, MetricSh
   std::ranges::sort(glances, {}, &TenantGlance::tenant);
   glances.resize(std::min(glances.size(), status.config->metrics.max_tenants));
   sheet.add("tenants", "Tenants, the default one included.", all);
+  sheet.add("unattributed_bytes_total", "What hosts have sent for no tenant that is known.",
+            stored_usage(status, usage::unattributed).bytes);
   sheet.add("unexported_tenants", "Tenants without series of their own.", all - glances.size());
   for (const TenantGlance& glance : glances) measure_tenant(status, glance, sheet);
 }

@@ -158,8 +158,8 @@ Result<Disk::Lock> Store::lock() const {
   }
   for (const Disk::Path& folder : {directory_, directory_ / "generations"}) {
     for (const std::string& name : disk_->list(folder)) {
-      const bool ours =
-          folder != directory_ || name.starts_with("originals") || name.starts_with("tenants.json");
+      const bool ours = folder != directory_ || name.starts_with("originals") || name.starts_with("usage") ||
+                        name.starts_with("tenants.json");
       if (ours && name.find(".tmp-") != std::string::npos) disk_->remove(folder / name);
     }
   }

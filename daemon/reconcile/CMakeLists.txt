@@ -1,1 +1,1 @@
-ibshare_library(reconcile PUBLIC ibshare_runner ibshare_control)
+ibshare_library(reconcile PUBLIC ibshare_usage ibshare_runner ibshare_control)

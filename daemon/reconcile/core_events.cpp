@@ -102,6 +102,7 @@ void Core::on(const wire::Readings& readings) {
   ++collector.sweeps;
   collector.mads += readings.mads;
   collector.timeouts += readings.timeouts;
+  status_.sent = std::make_shared<const std::vector<SentTotal>>(readings.sweep.totals);
   record_rates();
   dirty_ = dirty_ || mode_ == Mode::manage;
 }

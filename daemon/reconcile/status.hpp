@@ -10,6 +10,7 @@
 #include "control/report.hpp"
 #include "intent/config.hpp"
 #include "intent/intent.hpp"
+#include "usage/history.hpp"
 #include "wire/messages.hpp"
 
 namespace ibshare {
@@ -110,6 +111,8 @@ struct Status {
   Preview preview;
   WriterStatistics writer;
   CollectorStatistics collector;
+  std::shared_ptr<const std::vector<SentTotal>> sent;  // in the last sweep
+  std::shared_ptr<const usage::Usage> usage = std::make_shared<const usage::Usage>();
   std::deque<std::shared_ptr<const Rates>> rates;  // oldest first, and at most one a second
 
   [[nodiscard]] std::vector<RateSample> rates_of(const std::string& tenant) const {

@@ -17,6 +17,7 @@
 #include "service/log.hpp"
 #include "service/metrics_server.hpp"
 #include "service/plugin_server.hpp"
+#include "usage/meter.hpp"
 
 namespace ibshare::service {
 namespace {
@@ -92,7 +93,7 @@ class Daemon {
 
   Result<> listen() {
     IBSHARE_CHECK(run_dir_.claim());
-    board_.publish(core_.status());
+    board_.publish(current_status());
     IBSHARE_TRY(metrics, serve_metrics(config_.metrics, board_));
     metrics_ = metrics;
     IBSHARE_TRY(rules, AccessRules::of(config_));
@@ -120,6 +121,8 @@ class Daemon {
     sd_notify(0, "READY=1");
     while (!core_.stopped()) loop_.run_one();
     mask_signals(SIG_BLOCK, {SIGTERM, SIGINT, SIGHUP});
+    meter_thread_.join();
+    meter_.close(read_clocks().steady);
   }
 
  private:
@@ -129,9 +132,11 @@ class Daemon {
     if (!(files.guid2mkey.empty() && files.guid2cckey.empty()) && brings_subnet(event)) reload_keys();
     const Now now = read_clocks();
     std::vector<reconcile::Effect> effects = core_.handle(std::move(event), now);
-    Status status = core_.status();
-    if (std::exchange(sweeps_, status.collector.sweeps) != sweeps_)
+    Status status = current_status();
+    if (std::exchange(sweeps_, status.collector.sweeps) != sweeps_) {
       step_took_ = read_clocks().steady - now.steady;
+      meter(status);
+    }
     status.collector.last_step_took = step_took_;
     status.sync_steps = runner_.progress();
     std::string summary =
@@ -141,6 +146,30 @@ class Daemon {
     board_.publish(std::move(status));
     for (reconcile::Effect& effect : effects)
       std::visit([this](auto& each) { this->carry_out(std::move(each)); }, effect);
+  }
+
+  [[nodiscard]] Status current_status() const {
+    Status status = core_.status();
+    status.usage = usage_;
+    return status;
+  }
+
+  // While the disk holds it up, sweeps are left out: the next one makes up for them.
+  void meter(const Status& status) {
+    constexpr int longest_queue = 8;
+    if (!status.report || unmetered_ >= longest_queue) return;
+    ++unmetered_;
+    asio::post(meter_thread_, [this, model = status.deployment, report = status.report, sent = status.sent,
+                               now = status.now] {
+      meter_.take(*model, *report, *sent, now);
+      asio::post(loop_, [this, usage = meter_.usage()] {
+        --unmetered_;
+        for (const Error& warning : usage->warnings) {
+          if (usage_warnings_.insert(warning.text()).second) log(Level::warning, warning.text());
+        }
+        usage_ = usage;
+      });
+    });
   }
 
   static void carry_out(const Log& line) { log(line.level, line.text); }
@@ -231,12 +260,15 @@ class Daemon {
   LocalUplink uplink_{config_};
   runner::Runner runner_{config_, disk_, uplink_};
   reconcile::Core core_;
+  usage::Meter meter_{config_, disk_};
+  std::shared_ptr<const usage::Usage> usage_ = meter_.usage();
   Board board_;
   std::optional<ControlServer> control_;
   std::optional<PluginServer> plugin_;
   MetricsServer metrics_;
   std::optional<ApiServer> api_;
   asio::thread_pool registry_thread_{1};
+  asio::thread_pool meter_thread_{1};
   // libibumad's descriptor cannot join an event loop under ibsim, and a sync can take minutes.
   asio::thread_pool mad_thread_{1};
 
@@ -244,6 +276,8 @@ class Daemon {
   std::optional<TimePoint> stop_deadline_;
   std::string summary_;
   std::uint64_t sweeps_ = 0;
+  int unmetered_ = 0;
+  std::set<std::string> usage_warnings_;
   Duration step_took_{};
 };
 

@@ -130,6 +130,14 @@ Result<Message> get_body(const fb::Readings& in) {
       out.sweep.ports.back().xmit_bytes_by_sl.push_back(in.bytes_by_sl()->Get(next_by_sl++));
     }
   }
+  if (in.totals() != nullptr) {
+    if (!aligned(in.totals())) return malformed("totals");
+    for (const fb::Total* total : *in.totals()) {
+      if (total->at_ns() < 0) return malformed("total");
+      out.sweep.totals.push_back(
+          {PortId{total->port()}, total->bytes(), TimePoint(Duration(total->at_ns()))});
+    }
+  }
   for (const fb::Log* log : *in.logs()) {
     out.sweep.logs.push_back({NodeId{log->node()}, get_ids<PortId>(log->marking_ports())});
     for (const fb::Event* event : *log->events()) {

@@ -98,10 +98,13 @@ std::string encode(const Readings& readings) {
     return fb::CreateLog(builder, raw(log.node), put_ids(builder, log.marking_ports),
                          put_structs(builder, log.events, put_event));
   });
+  const auto totals = converted(readings.sweep.totals, [](const SentTotal& total) {
+    return fb::Total(total.bytes, Duration(total.at.time_since_epoch()).count(), raw(total.port));
+  });
   const Duration at = readings.sweep.at.time_since_epoch();
-  return finish_frame(builder,
-                      fb::CreateReadingsDirect(builder, readings.serial, at.count(), &samples, &by_sl, &logs,
-                                               readings.mads, readings.timeouts, readings.took.count()));
+  return finish_frame(
+      builder, fb::CreateReadingsDirect(builder, readings.serial, at.count(), &samples, &by_sl, &logs,
+                                        readings.mads, readings.timeouts, readings.took.count(), &totals));
 }
 
 std::string encode(const Collect& collect) {

@@ -47,11 +47,12 @@ Tables tables_of(const Fabric& fabric, const Settings& settings) {
 }
 
 bool fits(const Sweep& sweep, const Fabric& fabric) {
-  const auto sample_fits = [&](const PortSample& sample) { return raw(sample.port) < fabric.ports().size(); };
+  const auto sample_fits = [&](const auto& sample) { return raw(sample.port) < fabric.ports().size(); };
   const auto log_fits = [&](const CongestionLog& log) {
     return is_switch_of(fabric, log.node) && all_ports_of(fabric, log.marking_ports);
   };
-  return std::ranges::all_of(sweep.ports, sample_fits) && std::ranges::all_of(sweep.logs, log_fits);
+  return std::ranges::all_of(sweep.ports, sample_fits) && std::ranges::all_of(sweep.totals, sample_fits) &&
+         std::ranges::all_of(sweep.logs, log_fits);
 }
 
 }  // namespace ibshare::wire

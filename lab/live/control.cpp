@@ -38,6 +38,13 @@ void LiveLab::obey_commands() {
 
 Result<std::string> LiveLab::obey(std::string_view verb, const std::string& argument) {
   if (verb == "rates") return rates_json(traffic_.take_rates(Clock::now()));
+  if (verb == "sent") {
+    std::map<std::string, std::uint64_t> bytes;
+    for (const PortId port : scenario_.fabric.host_ports())
+      bytes[std::string(scenario_.fabric.node_of(port).host_name())] +=
+          traffic_.counters(port, Clock::now()).xmit_bytes;
+    return sent_json(bytes);
+  }
   if (verb == "mads") return mads_json(agents_.counts(), scenario_.fabric);
   if (verb == "reset-mads") {
     agents_.counts() = {};
@@ -86,7 +93,7 @@ Result<> LiveLab::obey_fault(std::string_view verb, const std::string& argument)
   } else {
     return fail(
         {}, "no command " + formats::quote(verb),
-        "choose from rates, pause, resume, start, stop, adopt-sls, unlink, relink, dead, alive, loss, "
+        "choose from rates, sent, pause, resume, start, stop, adopt-sls, unlink, relink, dead, alive, loss, "
         "latency, clear-counters, mads and reset-mads");
   }
   return {};

@@ -41,6 +41,8 @@ std::string mads_json(const MadCounts& counts, const Fabric& fabric) {
   return one_line(out);
 }
 
+std::string sent_json(const std::map<std::string, std::uint64_t>& bytes) { return one_line(bytes); }
+
 std::string rates_json(const std::map<std::string, Gbps>& rates) { return one_line(rates); }
 
 }  // namespace ibshare::lab

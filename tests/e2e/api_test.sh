@@ -71,10 +71,12 @@ call 200 viewer GET tenants/silver
 call 200 ops DELETE tenants/silver -H "If-Match: $(etag)"
 call 404 ops DELETE tenants/silver
 call 404 ops GET tenants/silver
+call 200 viewer GET 'usage?since=1h'
+says '.tenants[] | select(.name == "silver") | .removed and .bytes > 1e10'
 shares_settle 67 17 17
 
 echo "Tokens and roles"
-for path in status tenants policy openapi.json nothing; do call 401 none GET "$path"; done
+for path in status usage tenants policy openapi.json nothing; do call 401 none GET "$path"; done
 call 401 wrong PUT tenants/x -d '{"members": []}'
 call 403 viewer PUT tenants/x -d '{"members": []}'
 call 403 viewer POST requests -d '{"command": "restore"}'
@@ -103,6 +105,7 @@ call 400 ops PUT tenants/x -d '{"members": [], "wieght": 2}'
 call 400 ops PUT tenants/x -d '{"members": ['
 call 400 ops DELETE 'tenants/big?dry_run=true'
 call 400 ops PUT policy -d 'tenants: {a: {weight: 0}}'
+call 400 ops GET 'usage?since=soon'
 call 405 ops POST tenants
 head -c 1100000 /dev/zero | tr '\0' ' ' >large
 call 413 ops PUT tenants/x --data-binary @large

@@ -28,7 +28,7 @@ Readings sample_readings() {
   const PortSample known{PortId{3}, 5ms, 1, 0, 3, 4, true, false, std::vector<std::uint64_t>(sl_count, 9)};
   const PortSample unknown{.port = PortId{4}, .interval = 1ms, .unanswered = true};
   const CongestionLog log{NodeId{0}, {PortId{1}}, {{Lid{5}, Lid{6}, Sl{7}}}};
-  return {2, {TimePoint(8s), {unknown, known}, {log}}, 10, 1, 3ms};
+  return {2, {TimePoint(8s), {unknown, known}, {log}, {{PortId{3}, 12, TimePoint(7s)}}}, 10, 1, 3ms};
 }
 
 Tables sample_tables() {
@@ -57,6 +57,7 @@ TEST(Messages, ArriveAsSent) {
 TEST(Messages, KeepAnUnknownCounterApartFromAnIdleOne) {
   const Sweep sweep = round_trip(sample_readings()).sweep;
   EXPECT_EQ(sweep.at, TimePoint(8s));
+  EXPECT_EQ(std::pair(sweep.totals.at(0).bytes, sweep.totals.at(0).at), std::pair(12UL, TimePoint(7s)));
   EXPECT_EQ(sweep.ports.at(0).xmit_packets, std::nullopt);
   EXPECT_TRUE(sweep.ports.at(0).unanswered && sweep.ports.at(0).xmit_bytes_by_sl.empty());
   EXPECT_EQ(sweep.ports.at(1).xmit_packets, 0);

@@ -1,0 +1,1 @@
+ibshare_library(usage PUBLIC ibshare_intent ibshare_control)
