@@ -149,17 +149,19 @@ std::vector<Gbps> Limiters::choose(const Deployment& model, const Readings& read
   std::vector<bool> company;
   for (std::size_t root = 0; root < contention.roots.size(); ++root) {
     if (!worth_limits(model, readings, contention, root)) continue;
+    if (company.empty()) company = in_company(model, contention.flows);
+    // A sender that meets nobody still makes the others here queue, and their queue blocks whom they meet.
+    const auto meets_others = [&](Contention::User user) -> bool { return company[user.flow]; };
+    if (std::ranges::none_of(contention.users[root], meets_others)) continue;
     const auto known = stretches_.find(contention.roots[root].port);
     const double by = known == stretches_.end() ? resting_stretch : known->second;
     for (const Contention::User user : contention.users[root]) {
       const Flow& flow = contention.flows[user.flow];
       // A limit that rests on a guess at whose traffic it is could take a guarantee away.
       if (!has_limiter(model, flow.port) || flow.doubt) continue;
-      if (company.empty()) company = in_company(model, contention.flows);
       const Gbps fair = contention.grants[user.flow].offers[user.use] * by * signature(flow.port);
-      if (company[user.flow])
-        limits[user.flow] =
-            std::min(limits[user.flow], std::max({fair, all_busy_rate(model, flow), 4 * idle_gbps}));
+      limits[user.flow] =
+          std::min(limits[user.flow], std::max({fair, all_busy_rate(model, flow), 4 * idle_gbps}));
     }
   }
   for (std::size_t index = 0; index < limits.size(); ++index) {
