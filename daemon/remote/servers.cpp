@@ -25,7 +25,7 @@ std::string variable(const char* name) {
 // No error quotes the file, and one about a file that is not there does not name it: that may be the token.
 Result<std::string> read_token(const std::filesystem::path& file) {
   if (file.empty()) return fail({}, "a server needs a token", "give --token-file, or set IBSHARE_TOKEN_FILE");
-  const auto text = formats::read_text_file(file, 4096);
+  auto text = formats::read_text_file(file, 4096);
   if (std::error_code unknown; !text && !exists(file, unknown))
     return fail({"--token-file"}, text.error().what, "name a file that holds the token");
   if (!text) return text;

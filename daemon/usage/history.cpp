@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <ranges>
 #include <set>
 
 namespace ibshare::usage {
@@ -87,8 +88,8 @@ void thin(History& history, std::int64_t now, std::size_t max_bytes) {
 void forget(History& history, const std::function<bool(const std::string&)>& exists, std::size_t kept) {
   std::set<std::string> remembered;
   std::set<std::string> lost;
-  for (auto period = history.rbegin(); period != history.rend(); ++period) {
-    for (const auto& [name, tally] : (*period)->tallies) {
+  for (const auto& period : history | std::views::reverse) {
+    for (const auto& [name, tally] : period->tallies) {
       if (name.starts_with('-') || exists(name) || remembered.contains(name)) continue;
       (remembered.size() < kept ? remembered : lost).insert(name);
     }

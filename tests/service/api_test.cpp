@@ -1,4 +1,6 @@
 // Changes as the API makes them. tests/e2e/api_test.sh has the server.
+#include <fmt/core.h>
+
 #include "service/tokens.hpp"
 #include "tests/service/rig.hpp"
 
@@ -158,7 +160,7 @@ TEST_F(Service, TokensAreReadAsPeopleSaveThemAndNeverQuoted) {
   };
   const std::string secret = "0123456789abcdef";
   for (const std::string& line : {secret, "ops " + secret + " admin", "ops tenants: " + secret,
-                                  "ops admin x " + secret, "a read " + secret + "\nb admin " + secret}) {
+                                  "ops admin x " + secret, fmt::format("a read {0}\nb admin {0}", secret)}) {
     save(line);
     EXPECT_THAT(Tokens().open(file).error().text(),
                 ::testing::AllOf(HasSubstr("tokens:"), Not(HasSubstr(secret))));
