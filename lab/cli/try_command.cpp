@@ -24,7 +24,7 @@ cli::Options try_options() {
           {"--pattern", "ring|all-to-all|incast", "Only this traffic"},
           {"--sl0", "", "Jobs send on SL 0, not on their tenant's"},
           {"--seed", "N", "Draws other traffic (default 1)"},
-          {"--seconds", "N", "About how long to take; longer simulates more of a large fabric (default 45)"},
+          {"--seconds", "N", "About how long to take; longer simulates more of a large fabric (default 30)"},
           {"--svg", "FILE", "Draw the figures into this file"},
           cli::json_option};
   std::erase_if(options, [](const cli::Option& option) { return option.name == "--entries"; });
@@ -115,7 +115,7 @@ Result<Trial> run_with_activity(const Scenario& scenario, const Deployment& depl
 Result<cli::Exit> run_try(const cli::Arguments& arguments) {
   IBSHARE_TRY(chosen, arguments.as("--pattern", parse_patterns));
   IBSHARE_TRY(seed, arguments.integer("--seed", 0, INT32_MAX, 1));
-  IBSHARE_TRY(time, arguments.integer("--seconds", 1, 86'400, 45));
+  IBSHARE_TRY(time, arguments.integer("--seconds", 1, 86'400, 30));
   IBSHARE_TRY(offline, cli::plan_offline(arguments.text("--policy"), arguments));
   if (const auto objection = cli::engine_objection(offline.options, false)) cli::warn(*objection);
   if (const Result<> admitted = plan::admit(offline); !admitted)

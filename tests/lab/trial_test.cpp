@@ -115,6 +115,7 @@ TEST(Trial, ComparesAnIncastToASharedServer) {
       or_throw(run_trial(scenario_of(planned, "tenants: " + tenants), planned, Pattern::incast, {}));
   const auto column = [&](Gbps Trial::Rates::*run) {
     std::vector<Gbps> rates;
+    rates.reserve(trial.tenants.size());
     for (const Trial::Rates& tenant : trial.tenants) rates.push_back(tenant.*run);
     return rates;
   };
