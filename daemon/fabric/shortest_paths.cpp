@@ -42,7 +42,12 @@ ShortestPaths::ShortestPaths(const Fabric& fabric)
 void ShortestPaths::find_parallels(const Fabric& fabric) {
   // A hash of a switch's distances stands for its kind.
   std::vector<std::uint64_t> kinds(trunks_.size());
-  for (const std::vector<std::uint8_t>& hops : hops_to_) {
+  // Only leaves count: with SHARP every switch has an end port, and no two would be alike.
+  ByNode<bool> is_leaf(fabric.nodes().size());
+  for (const PortId host : fabric.host_ports()) is_leaf[fabric[fabric[host].peer].node] = true;
+  for (const NodeId leaf : hops_to_.ids()) {
+    if (!is_leaf[leaf]) continue;
+    const std::vector<std::uint8_t>& hops = hops_to_[leaf];
     for (std::size_t i = 0; i < hops.size(); ++i) kinds[i] = (kinds[i] + hops[i] + 1) * 0x9e3779b97f4a7c15;
   }
   std::vector<std::pair<std::pair<std::uint64_t, std::uint64_t>, PortId>> sorted;

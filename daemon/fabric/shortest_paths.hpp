@@ -25,7 +25,7 @@ class ShortestPaths {
   }
 
   // The ports that adaptive routing fills like this one, itself included, in order: those between the same
-  // two kinds of switch, where a kind is equally far from each switch with end ports. A leaf's uplinks are
+  // two kinds of switch, where a kind is equally far from each switch with hosts. A leaf's uplinks are
   // such.
   [[nodiscard]] std::span<const PortId> parallels(PortId port) const {
     return std::span(parallels_).subspan(parallels_at_[port].first, parallels_at_[port].second);

@@ -96,6 +96,7 @@ TEST(Bundles, ALeafsUplinksAreOneAndSoAreTheLinksDownToIt) {
     builder.add_host(name + "1", leaf);
     for (const NodeId spine : spines) uplinks.push_back(builder.link(leaf, spine));
   }
+  for (const NodeId spine : spines) builder.add_host("Mellanox Technologies Aggregation Node", spine);
   const ShortestPaths paths(builder.fabric);
   const auto peer = [&](PortId port) { return builder.fabric[port].peer; };
   EXPECT_TRUE(std::ranges::equal(paths.parallels(uplinks[1]), std::array{uplinks[0], uplinks[1]}));
