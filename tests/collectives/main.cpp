@@ -1,4 +1,5 @@
-// Runs seeded random collectives on one kind of hardware, managed and unmanaged, and reports each class.
+// Runs seeded random collectives on one kind of hardware, managed, unmanaged and under one static table, and
+// reports each class.
 #include <fmt/format.h>
 
 #include <map>
@@ -31,16 +32,18 @@ const std::map<std::string_view, Kind> kinds{
 
 struct Tally {
   int runs = 0;
-  double misplaced = 0;  // a sum, as is the next
+  double misplaced = 0;  // a sum, as are the next two
   double unmanaged = 0;
+  double static_table = 0;
   double worst = 0;
   double guarantee = 1;
   double utilisation = 1;
 
-  void add(const testing::Score& score, const testing::Score& without) {
+  void add(const testing::Score& score, const testing::Score& without, const testing::Score& fixed) {
     *this = {runs + 1,
              misplaced + score.misplaced,
              unmanaged + without.misplaced,
+             static_table + fixed.misplaced,
              std::max(worst, score.misplaced),
              std::min(guarantee, std::ranges::min(score.promise)),
              std::min(utilisation, score.utilisation)};
@@ -65,10 +68,12 @@ int main(int argc, char** argv) {
     const auto [scenario, traits] = testing::random_collectives(kind.drawn, seed);
     std::shared_ptr<const Deployment> deployment;
     const auto look = [&](const lab::Step& step) { deployment = step.status.deployment; };
-    const testing::Score score =
-        testing::score(scenario, lab::run_scenario(scenario, {.observer = look}).value());
-    const testing::Score without =
-        testing::score(scenario, lab::run_scenario(scenario, {lab::Control::none}).value());
+    const auto run = [&scenario = scenario](const lab::RunOptions& options) {
+      return testing::score(scenario, lab::run_scenario(scenario, options).value());
+    };
+    const testing::Score score = run({.observer = look});
+    const testing::Score without = run({lab::Control::none});
+    const testing::Score fixed = run({lab::Control::static_table});
     std::string guarantees;
     for (const TenantId id : score.promise.ids()) {
       const std::optional<bool> held = plan::guarantee_held(*deployment, id);
@@ -85,15 +90,16 @@ int main(int argc, char** argv) {
         seed, score.misplaced, without.misplaced, score.utilisation, without.utilisation, guarantees,
         score.guarantee, scenario.policy->tenants.size() - 1, fmt::join(traits, ", "));
     std::fflush(stdout);
-    for (const std::string& trait : traits) tallies[trait].add(score, without);
-    tallies["all"].add(score, without);
+    for (const std::string& trait : traits) tallies[trait].add(score, without, fixed);
+    tallies["all"].add(score, without, fixed);
   }
   for (const auto& [trait, tally] : tallies) {
     fmt::print(
-        "{:<11} {:3} runs  misplaced {:.3f} ({:.3f}), worst {:.3f}  least guarantee {:.3f}  emptiest "
+        "{:<11} {:3} runs  misplaced {:.3f} ({:.3f}, static table {:.3f}), worst {:.3f}  least guarantee "
+        "{:.3f}  emptiest "
         "{:.3f}\n",
-        trait, tally.runs, tally.misplaced / tally.runs, tally.unmanaged / tally.runs, tally.worst,
-        tally.guarantee, tally.utilisation);
+        trait, tally.runs, tally.misplaced / tally.runs, tally.unmanaged / tally.runs,
+        tally.static_table / tally.runs, tally.worst, tally.guarantee, tally.utilisation);
   }
   fmt::print(
       "In brackets: unmanaged. {} verdicts were contradicted, and {} guarantees did worse than unmanaged.\n",
