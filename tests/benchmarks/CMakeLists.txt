@@ -8,10 +8,13 @@ target_link_libraries(ibshare-benchmarks PRIVATE ibshare_test_support ibshare_la
 add_executable(bench-helper EXCLUDE_FROM_ALL helper.cpp)
 target_link_libraries(bench-helper PRIVATE ibshare_discover ibshare_apply ibshare_formats PkgConfig::ibumad)
 
-add_library(mad_tap MODULE EXCLUDE_FROM_ALL mad_tap.c)
-target_link_libraries(mad_tap PRIVATE ${CMAKE_DL_LIBS} PkgConfig::ibumad)
+set(preloads mad_tap optimised_sl2vl)
+foreach(name IN LISTS preloads)
+  add_library(${name} MODULE EXCLUDE_FROM_ALL ${name}.c)
+  target_link_libraries(${name} PRIVATE ${CMAKE_DL_LIBS} PkgConfig::ibumad)
+endforeach()
 
-set_target_properties(ibshare-benchmarks bench-helper mad_tap PROPERTIES
+set_target_properties(ibshare-benchmarks bench-helper ${preloads} PROPERTIES
                       RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/bin"
                       LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/bin")
-add_custom_target(benchmarks DEPENDS ibshare-benchmarks bench-helper mad_tap)
+add_custom_target(benchmarks DEPENDS ibshare-benchmarks bench-helper ${preloads})
