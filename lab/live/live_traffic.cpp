@@ -70,6 +70,7 @@ void LiveTraffic::switch_flows(TimePoint now) {
     const Sl sl =
         assigned == sls_.end() ? scenario_.unmanaged_sl(given) : given.sl.value_or(assigned->second);
     std::vector<Sl> sls;
+    sls.reserve(group.flows.size());
     for (const Flow& flow : group.flows) sls.push_back(given.path_sl ? path_sls_[{flow.from, flow.to}] : sl);
 
     if (!wanted || sls != group.sls) {
