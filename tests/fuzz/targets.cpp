@@ -7,12 +7,16 @@
 
 #include "formats/forwarding_tables.hpp"
 #include "formats/host_list.hpp"
+#include "formats/moment.hpp"
 #include "formats/node_names.hpp"
 #include "formats/pairs_file.hpp"
 #include "formats/partitions_file.hpp"
+#include "formats/probe_file.hpp"
+#include "formats/qos_policy_file.hpp"
 #include "formats/text.hpp"
 #include "formats/topology_file.hpp"
 #include "formats/values.hpp"
+#include "formats/virtual_ports.hpp"
 #include "policy/members.hpp"
 #include "policy/reader.hpp"
 #include "routing/fat_tree.hpp"
@@ -78,6 +82,21 @@ bool node_names(std::string_view text) { return accepted(parse_node_names(text, 
 
 bool pairs(std::string_view text) { return accepted(parse_pairs(text, "input")); }
 
+bool probe(std::string_view text) { return accepted(parse_probe(text, "input", small_tree())); }
+
+bool virtual_ports(std::string_view text) { return accepted(parse_virtual_ports(text, "input")); }
+
+// The daemon reads what it wrote, at every change.
+bool qos_policy(std::string_view text) {
+  const auto site = parse_site_rules(text, "input");
+  if (!accepted(site)) return false;
+  const std::vector<PathRule> rules{{"gold", Sl{4}, {Guid{1}, Guid{2}}}};
+  const std::string written = format_qos_policy(*site, rules);
+  const auto again = parse_site_rules(written, "written");
+  assert(again && format_qos_policy(*again, rules) == written);
+  return true;
+}
+
 bool analyzed(const Result<TypedPort>& typed) {
   if (!accepted(typed)) return false;
   std::array<int, tables::lane_count> sizes{};
@@ -111,6 +130,7 @@ bool values(std::string_view text) {
                             accepted(parse_rate(text)),
                             accepted(parse_percentage(text)),
                             accepted(parse_duration(text)),
+                            accepted(parse_moment(text, 1.8e9)),
                             accepted(parse_guid(text)),
                             accepted(parse_link_type(text)),
                             accepted(parse_vlarb(text, {})),
@@ -142,6 +162,9 @@ constexpr std::array all_targets{Target{"topology", as_text<topology>},
                                  Target{"partitions", as_text<partitions>},
                                  Target{"node_names", as_text<node_names>},
                                  Target{"pairs", as_text<pairs>},
+                                 Target{"probe", as_text<probe>},
+                                 Target{"virtual_ports", as_text<virtual_ports>},
+                                 Target{"qos_policy", as_text<qos_policy>},
                                  Target{"opensm_options", as_text<opensm_options>},
                                  Target{"smpquery", as_text<smpquery>},
                                  Target{"values", values},
