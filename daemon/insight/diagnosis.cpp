@@ -224,11 +224,14 @@ void check_limiters(const Status& status, Findings& out) {
 
 void check_enforcement(const Status& status, Findings& out) {
   const auto& plans = status.deployment->plan.tenants;
-  std::map<std::string, std::vector<TenantId>> unheld;
+  std::map<std::pair<bool, bool>, std::vector<TenantId>> unheld;  // by cause: on a switch, and with CC
   for (const TenantId tenant : plans.ids()) {
     const auto& ports = status.deployment->members.ports[tenant];
     if (ports.empty() || tenant == policy::default_tenant) continue;
-    if (plans[tenant].enforcement == plan::Enforcement::none) unheld[plans[tenant].reason].push_back(tenant);
+    if (const PortId link = plans[tenant].weakest_link; plans[tenant].enforcement == plan::Enforcement::none) {
+      const bool on_switch = status.fabric().node_of(link).is_switch();
+      unheld[{on_switch, on_switch && status.deployment->subnet.offer(link).cc}].push_back(tenant);
+    }
     if (!status.deployment->policy.tenants[tenant].capped()) continue;
     std::vector<PortId> uncapped = ports;
     std::erase_if(uncapped,
@@ -241,9 +244,12 @@ void check_enforcement(const Status& status, Findings& out) {
         "the rate on those hosts",
         {tenant});
   }
-  for (auto& [reason, tenants] : unheld) {
+  for (auto& [cause, tenants] : unheld) {
+    const std::string& reason = plans[tenants.front()].reason;
+    const bool alike = std::ranges::all_of(tenants, [&](TenantId each) { return plans[each].reason == reason; });
+    const std::string whose = alike ? "" : fmt::format(". Take {}", status.name(tenants.front()));
     out.push_back({Stage::guarantees, Severity::warning, "not-enforced",
-                   fmt::format("nothing holds the share of {}: {}", some_tenants(status, tenants), reason),
+                   fmt::format("nothing holds the share of {}{}: {}", some_tenants(status, tenants), whose, reason),
                    "use fewer tenants on those links, more lanes (max_op_vls), or rate_limiters; guaranteed "
                    "tenants get lanes first",
                    std::move(tenants)});

@@ -197,6 +197,34 @@ TEST(Planted, DevicesWithoutCc) {
   });
 }
 
+TEST(Planted, TenantsThatNothingHoldsOnDifferentLinksAreOneWarning) {
+  const std::string scenario = R"(
+topology: dumbbell.topo
+policy:
+  tenants:
+    a: {members: [l01, r01]}
+    b: {members: [l02, r02]}
+    c: {members: ["l0[3-4]"]}
+    d: {members: ["l0[3-4]"]}
+    e: {members: ["l0[5-6]"]}
+    f: {members: ["l0[5-6]"]}
+hardware: {lanes: 1, cc: false}
+flows: [{name: a, from: l01, to: r01}]
+)";
+  after_running(scenario, [](const Status& status) {
+    Findings findings = diagnose(status);
+    std::erase_if(findings, [](const Finding& finding) { return finding.id != "not-enforced"; });
+    std::size_t tenants = 0;
+    int of_cc = 0;
+    for (const Finding& finding : findings) {
+      tenants += finding.tenants.size();
+      of_cc += finding.what.ends_with("does no congestion control") ? 1 : 0;
+    }
+    EXPECT_EQ(tenants, 6);
+    EXPECT_EQ(of_cc, 1);
+  });
+}
+
 // One that it may not clear is planted in the live lab.
 TEST(Planted, AStuckCounterThatTheCollectorClearsLeavesNoWarning) {
   const std::string rest = "hardware: {lanes: 4, cc: true}\nfaults: {stuck_wait: [sw-l/39]}\n";
