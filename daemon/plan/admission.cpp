@@ -131,23 +131,50 @@ Result<> keep_guarantees(const Deployment& before, const Deployment& next, const
   return {};
 }
 
-}  // namespace
+// Whoever may add tenants must not be able to throttle another family's.
+Result<> keep_cap_inside(const Deployment& next, TenantId own) {
+  for (const TenantId id : next.policy.tenants.ids()) {
+    const auto& shared = next.plan.tenants[id].capped_with;
+    if (!shared || !is_within(next.policy, shared->first, own) ||
+        outermost(next.policy, id) == outermost(next.policy, own))
+      continue;
+    return fail({},
+                fmt::format("the cap of {} would bind {} too, since both would send on SL {} from {}",
+                            next.policy.tenants[shared->first].name, next.policy.tenants[id].name,
+                            raw(next.plan.tenants[id].sl), next.subnet.fabric.name(shared->second)),
+                "pin it to another SL, or leave out that port");
+  }
+  return {};
+}
 
-Result<> admit(const Deployment& next) {
+Result<> admit_caps_and_waits(const Deployment& next) {
   const policy::Policy& policy = next.policy;
-  if (!next.plan.overbooked.empty()) return fail(refuse_guarantees(next.plan, policy, next.subnet.fabric));
   for (const TenantId id : policy.tenants.ids()) IBSHARE_CHECK(admit_max(next, id));
   const auto bounded = [](const policy::Tenant& tenant) { return tenant.max_wait.has_value(); };
   return std::ranges::any_of(policy.tenants, bounded) ? admit_waits(next.plan, policy, next.subnet.fabric)
                                                       : Result<>();
 }
 
+}  // namespace
+
+Result<> admit(const Deployment& next) {
+  if (next.plan.overbooked.empty()) return admit_caps_and_waits(next);
+  return fail(refuse_guarantees(next.plan, next.policy, next.subnet.fabric));
+}
+
 Result<> admit_addition(const Deployment& before, const Deployment& next, std::optional<TenantId> changed) {
   const TenantId own = changed.value_or(static_cast<TenantId>(next.policy.tenants.size() - 1));
   const policy::Tenant& added = next.policy.tenants[own];
-  // While a failure has the links overbooked, a tenant that asks for no promise is not the one to blame.
-  if (Result<> fits = admit(next); !fits && (added.guaranteed() || added.max_wait || admit(before)))
-    return fits;
+  // While a failure has the links overbooked, a change that books no more there is not the one to blame.
+  const auto worse = [&](const Overbooking& link) {
+    return before.site != next.site || link.promised > before.plan.links[link.port]->promised * (1 + 1e-9);
+  };
+  if (Result<> fits = admit(next); !fits) {
+    if (admit(before) || (added.guaranteed() && std::ranges::any_of(next.plan.overbooked, worse)))
+      return fits;
+    if (added.guaranteed() || added.max_wait) IBSHARE_CHECK(admit_caps_and_waits(next));
+  }
+  IBSHARE_CHECK(keep_cap_inside(next, own));
   // Refusing a job would not help its own account.
   return keep_guarantees(before, next, "tenant " + added.name,
                          [&](TenantId id) { return !is_within(next.policy, own, id); });

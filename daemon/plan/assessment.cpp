@@ -8,17 +8,16 @@
 namespace ibshare::plan {
 namespace {
 
-// An adapter's tenant competes only with the others that send from that port.
+// An adapter's tenant competes only with the others that send from that port, in its lanes.
 bool alone_at_adapter(const Deployment& next, PortId port, TenantId tenant) {
   const std::vector<TenantId> senders = next.members.senders(port);
-  int rivals = 0;
-  int all = 0;
+  std::bitset<sl_count> own;
+  std::bitset<sl_count> rivals;
   for (const TenantId sender : senders) {
-    if (next.plan.links[port]->find(sender) == nullptr) continue;
-    ++all;
-    rivals += is_within(next.policy, sender, tenant) ? 0 : 1;
+    if (const Claim* claim = next.plan.links[port]->find(sender))
+      (is_within(next.policy, sender, tenant) ? own : rivals).set(raw(claim->vl));
   }
-  return !senders.empty() && (all <= 1 || rivals == 0);
+  return !senders.empty() && (own & rivals).none();
 }
 
 Enforcement enforcement_on(const Deployment& next, PortId port, const Claim& claim) {
@@ -79,6 +78,44 @@ std::string why_not_held(const Deployment& next, TenantId id) {
                      next.subnet.fabric.name(port),
                      std::min(assured(next, claim) * capacity, claim.guarantee), claim.guarantee / fit,
                      cause);
+}
+
+// An adapter caps an SL, and so everyone who sends on that.
+void find_shared_caps(Deployment& next) {
+  ByTenant<TenantPlan>& tenants = next.plan.tenants;
+  for (TenantPlan& tenant : tenants) tenant.capped_with.reset();
+  for (const TenantId id : tenants.ids()) {
+    const Gbps cap = even_cap_of(next.policy, next.members, id);
+    if (cap == unlimited) continue;
+    for (const PortId port : next.members.ports[id]) {
+      if (!can_cap(next.subnet.offer(port)) || std::ranges::count(next.members.tenants[port], id) == 0)
+        continue;
+      for (const TenantId other : next.members.senders(port)) {
+        if (other != id && tenants[other].sl == tenants[id].sl && !tenants[other].capped_with &&
+            even_cap_of(next.policy, next.members, other) > cap)
+          tenants[other].capped_with = {id, port};
+      }
+    }
+  }
+}
+
+// Each is a reason why a guarantee would not be held.
+std::vector<std::string> objections_to(const Deployment& next, TenantId id) {
+  const TenantPlan& tenant = next.plan.tenants[id];
+  std::vector<std::string> notes;
+  if (tenant.exposed_link != no_port) notes.push_back(why_not_held(next, id));
+  if (const auto& shared = tenant.capped_with) {
+    notes.push_back(fmt::format(
+        "the cap of {} binds it too, since both send on SL {} from {}; pin one to another SL",
+        next.policy.tenants[shared->first].name, raw(tenant.sl), next.subnet.fabric.name(shared->second)));
+  }
+  if (next.policy.tenants[id].guaranteed() && tenant.sends && tenant.tightest_link == no_port) {
+    notes.emplace_back(
+        "its guarantee covers nothing, since it has nobody to send to; add members, or name its clients "
+        "under "
+        "'serves'");
+  }
+  return notes;
 }
 
 bool is_due_a_lane(const LinkPlan& link, const Claim& claim, const PortCapabilities& port) {
@@ -149,7 +186,7 @@ std::string_view to_string(Enforcement enforcement) {
 
 std::optional<bool> guarantee_held(const Deployment& deployment, TenantId id) {
   if (!deployment.policy.tenants[id].guaranteed()) return std::nullopt;
-  return deployment.plan.tenants[id].exposed_link == no_port;
+  return deployment.plan.tenants[id].held;
 }
 
 void assess(Deployment& next, std::span<const PortId> changed) {
@@ -164,11 +201,12 @@ void assess(Deployment& next, std::span<const PortId> changed) {
   }
   std::ranges::stable_sort(plan.overbooked, std::greater{},
                            [](const Overbooking& link) { return link.promised / link.capacity; });
+  find_shared_caps(next);
   for (const TenantId id : plan.tenants.ids()) {
     TenantPlan& tenant = plan.tenants[id];
     tenant.reason = reason_for(tenant.enforcement, tenant.weakest_link, plan, next.subnet);
-    tenant.notes.clear();
-    if (tenant.exposed_link != no_port) tenant.notes.push_back(why_not_held(next, id));
+    tenant.notes = objections_to(next, id);
+    tenant.held = tenant.notes.empty();
     note_missing_cc(tenant, next.policy.tenants[id], next.members.ports[id], next.subnet);
   }
 }

@@ -40,12 +40,12 @@ std::vector<Throttle> resting_throttles(const Deployment& deployment, PortId por
 std::vector<PathRule> path_rules(const Deployment& deployment);
 
 // What an operator would not expect of the plan, besides guarantees that are not held.
-std::vector<Error> surprises(const Deployment& deployment);
+std::vector<Error> surprises(const Deployment& deployment, std::optional<TenantId> only = {});
 
 // Refuses a policy whose guarantees or wait bounds do not fit, naming the worst link and the excess.
 Result<> admit(const Deployment& next);
 // The same for `next`, which is `before` with one more tenant at the end of its policy, or with one
-// `changed`. Also refuses to cost another tenant a guarantee that is held.
+// `changed`. Also refuses to cost another tenant a guarantee that is held, or to put it under a cap.
 Result<> admit_addition(const Deployment& before, const Deployment& next,
                         std::optional<TenantId> changed = {});
 // The same for a new policy, which must not cost an added tenant its guarantee: `check` cannot show that.

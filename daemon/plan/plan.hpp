@@ -74,6 +74,9 @@ struct TenantPlan {
   PortId unheld_link = no_port;    // where nothing holds its guarantee
   PortId exposed_link = no_port;   // the same, if the others may also send on any SL
   PortId laneless_link = no_port;  // a switch port with too few lanes for its guarantee and the larger ones
+  // Another tenant, with a lower cap, that sends on the same SL from one of its ports; and that port.
+  std::optional<std::pair<TenantId, PortId>> capped_with;
+  bool held = true;                // its guarantee, if it has one
   std::string reason;              // for its enforcement
   std::vector<std::string> notes;  // what else cannot be enforced, and why
 };

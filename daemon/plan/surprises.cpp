@@ -58,9 +58,10 @@ std::optional<Error> cost_of_wait_bound(const Deployment& deployment, TenantId i
 
 }  // namespace
 
-std::vector<Error> surprises(const Deployment& deployment) {
+std::vector<Error> surprises(const Deployment& deployment, std::optional<TenantId> only) {
   std::vector<Error> found;
   for (const TenantId id : deployment.policy.tenants.ids()) {
+    if (only && id != only) continue;
     const policy::Tenant& tenant = deployment.policy.tenants[id];
     const TenantPlan& planned = deployment.plan.tenants[id];
     if (const auto cost = tenant.max_wait ? cost_of_wait_bound(deployment, id) : std::nullopt)

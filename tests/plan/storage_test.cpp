@@ -30,6 +30,18 @@ Sl2Vl map_between(const testing::Planned& planned, const std::string& host, Port
   return planned.plan.settings.lanes[output]->map_from(planned.subnet.fabric[towards(planned, host)].number);
 }
 
+TEST(Serves, WithoutItALoneServersGuaranteeIsNotCalledHeld) {
+  const testing::Planned planned(sorting_dumbbell(4), "{store: {min: 40%, members: r01}}");
+  EXPECT_EQ(guarantee_held(planned, planned.id("store")), false);
+  EXPECT_THAT(planned.plan.tenants[planned.id("store")].notes.at(0), HasSubstr("'serves'"));
+}
+
+TEST(Serves, TwoLanesHoldAClientsOwnTrafficApartFromItsStorage) {
+  const testing::Planned planned(sorting_dumbbell(2, true), store_and_job);
+  for (const plan::TenantPlan& tenant : planned.plan.tenants)
+    EXPECT_NE(tenant.enforcement, Enforcement::none) << tenant.reason;
+}
+
 TEST(Serves, IsGuaranteedBothWaysAndNowhereElse) {
   const testing::Planned planned(sorting_dumbbell(4), store_and_job);
   const auto guarantee = [&](PortId port) {

@@ -67,6 +67,44 @@ TEST(ServiceLevels, ATenantAvoidsAGuaranteedSlThatItDoesNotMeet) {
   EXPECT_THAT(fabric.on_sl_of("gold"), ::testing::IsEmpty());
 }
 
+Result<> change(const Subnet& subnet, const std::string& from, const std::string& to, const char* name) {
+  const testing::Planned before(subnet, "{" + from + "}");
+  const testing::Planned alone(subnet, "{" + to + "}");
+  return admit_addition(before, deploy(before.site, alone.policy, {}, before.plan.sls).value(),
+                        alone.id(name));
+}
+
+TEST(Admission, ACapMayNotBindAnotherFamilysTenant) {
+  const Subnet subnet = testing::dumbbell(3, 4, true);
+  const std::string pinned = "gold: {sl: 1, members: [l01, r01]}, ";
+  const auto add = [&](const std::string& keys) {
+    return change(subnet, pinned, pinned + "x: {" + keys + "}", "x");
+  };
+  for (const std::string cap : {"max: 5 Gb/s", "max_per_port: 5 Gb/s"}) {
+    for (const std::string members : {", members: l01", ", members: [l01, r02]"}) {
+      EXPECT_THAT(error_of(add(cap + members + ", sl: 1")).value_or(Error()).what,
+                  HasSubstr("would bind gold"));
+      EXPECT_TRUE(add(cap + members));
+    }
+    EXPECT_TRUE(add(cap + ", sl: 1, members: [l02, r02]"));
+  }
+  const testing::Planned both(
+      subnet, "{gold: {min: 50%, sl: 1, members: [l01, r01]}, x: {max: 5 Gb/s, sl: 1, members: l01}}");
+  EXPECT_EQ(guarantee_held(both, both.id("gold")), false);
+  EXPECT_THAT(both.plan.tenants[both.id("gold")].notes.at(0), HasSubstr("the cap of x binds it too"));
+}
+
+TEST(Admission, AnOverbookedLinkBarsOnlyWhatBooksMoreOnIt) {
+  const Subnet subnet = testing::dumbbell(5, 4, true);
+  const auto with = [](const std::string& b) { return "a: {min: 60%, members: [l01, r01]}, b: {" + b + "}"; };
+  const std::string now = with("min: 60%, members: [l02, r02, r03]");
+  EXPECT_TRUE(change(subnet, now, with("min: 50%, members: [l02, r02, r03]"), "b"));
+  EXPECT_TRUE(change(subnet, now, with("min: 60%, members: [l02, r02]"), "b"));
+  EXPECT_TRUE(change(subnet, now, now + ", c: {min: 50%, members: [l04, l05]}", "c"));
+  EXPECT_FALSE(change(subnet, now, with("min: 61%, members: [l02, r02]"), "b"));
+  EXPECT_FALSE(change(subnet, now, now + ", c: {min: 1%, members: [l04, r04]}", "c"));
+}
+
 TEST(ServiceLevels, AccountsUseUpNone) {
   Growing fabric(testing::dumbbell(15), "");
   std::set<Sl> given;
