@@ -68,6 +68,13 @@ Result<> may_change(const Rights& rights, const std::string& command, const Pars
                 fmt::format("this token may change only the tenants nested under {}", rights.parent));
 }
 
+// A lane that comes round more often also gets more of the link, whatever its parent's share.
+bool bounds_wait(const intent::Change& change) {
+  const auto* put = std::get_if<intent::Put>(&change);
+  const auto* tenant = put != nullptr ? &put->tenant : std::get_if<intent::AddedTenant>(&change);
+  return tenant != nullptr && tenant->keys.contains("max_wait");
+}
+
 Failure failure_of(const Error& error) {
   return {error, error.kind == Error::Kind::refusal ? Reason::conflict : Reason::bad_request};
 }
@@ -118,6 +125,12 @@ Outcome route(const Query& query, const Rights& rights) {
   }
   if (command->second.answer == nullptr) {
     auto change = change_of(name, query);
+    if (change && rights.access < Access::change && bounds_wait(*change)) {
+      return Failure{refuse("permission denied: max_wait can take bandwidth from other tenants",
+                            fmt::format("have it set on {}, where it holds for those inside", rights.parent))
+                         .value(),
+                     Reason::forbidden};
+    }
     return change ? Outcome(std::move(*change)) : failure_of(change.error());
   }
   auto answer = command->second.answer(query);
@@ -128,8 +141,11 @@ Outcome route(const Query& query, const Rights& rights) {
 
 std::vector<Error> warnings_of_added(const Deployment& deployment, TenantId id) {
   std::vector<Error> warnings = deployment.members.listed[id]->warnings;
-  for (Error& warning : warnings) warning.where = {};
   const std::string& name = deployment.policy.tenants[id].name;
+  std::ranges::copy_if(deployment.members.warnings, std::back_inserter(warnings),
+                       [&](const Error& warning) { return warning.what.starts_with(name + " serves "); });
+  std::ranges::copy(plan::surprises(deployment, id), std::back_inserter(warnings));
+  for (Error& warning : warnings) warning.where = {};
   for (const policy::Tenant& other : deployment.policy.tenants) {
     if (other.name.size() != name.size() || other.name == name ||
         formats::lower(other.name) != formats::lower(name))

@@ -139,7 +139,10 @@ Result<Json> status_query(const Query& query) {
 }
 
 Result<Json> tenants_query(const Query& query) {
-  return Json{{"revision", query.status.intent->revision}, {"tenants", tenants_json(query.status, true)}};
+  const Status& status = query.status;
+  return Json{{"revision", status.intent->revision},
+              {"managing", status.intent->generation.managing && !status.config->observe},
+              {"tenants", tenants_json(status, true)}};
 }
 
 Result<Json> tenant_query(const Query& query) {

@@ -38,8 +38,11 @@ Result<> append_tenant(policy::Policy& policy, const AddedTenant& tenant) {
   if (!added) return fail({}, added.error().what, added.error().remedy);
 
   // It stands on no line of the policy's file.
-  policy.tenants.at(count).line = 0;
-  for (policy::Member& member : policy.tenants.at(count).members) member.line = 0;
+  policy::Tenant& placed = policy.tenants.at(count);
+  placed.line = 0;
+  for (auto* list : {&placed.members, &placed.exclude, &placed.serves}) {
+    for (policy::Member& member : *list) member.line = 0;
+  }
   return {};
 }
 

@@ -3,6 +3,7 @@
 #include <arpa/inet.h>
 #include <curl/curl.h>
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -83,7 +84,7 @@ Result<Servers::Server> Servers::server_at(std::string_view text) {
 
 Result<Servers> Servers::open(const Settings& settings) {
   Servers opened;
-  opened.settings_ = settings;
+  opened.ca_file_ = settings.ca_file;
   for (const std::string& list : settings.servers) {
     for (const std::string_view text : formats::split(list, ", \t\n")) {
       IBSHARE_TRY(server, server_at(text));
@@ -92,16 +93,18 @@ Result<Servers> Servers::open(const Settings& settings) {
   }
   if (opened.servers_.empty())
     return fail({"--server"}, "no server is named", "write it like https://sm1:9684");
-  IBSHARE_CHECK(read_token(settings.token_file));
-  if (!settings.ca_file.empty()) IBSHARE_CHECK(formats::read_file(settings.ca_file, 16 * formats::mebibyte));
+  IBSHARE_TRY(token, read_token(settings.token_file));
+  opened.token_ = std::move(token);
+  if (!settings.ca_file.empty() && access(settings.ca_file.c_str(), R_OK) != 0)
+    return fail({settings.ca_file}, "cannot read it: " + std::generic_category().message(errno),
+                "check --ca-file");
   opened.curl_ = {curl_easy_init(), curl_easy_cleanup};
   return opened;
 }
 
-Result<Response> Servers::exchange(const Server& server, const Request& request, const std::string& token,
-                                   Duration patience) {
+Result<Response> Servers::exchange(const Server& server, const Request& request, Duration patience) {
   std::vector<std::string> lines = request.headers;
-  lines.insert(lines.end(), {"Authorization: Bearer " + token, "Content-Type: application/json"});
+  lines.insert(lines.end(), {"Authorization: Bearer " + token_, "Content-Type: application/json"});
   std::unique_ptr<curl_slist, void (*)(curl_slist*)> headers(nullptr, curl_slist_free_all);
   for (const std::string& line : lines) headers.reset(curl_slist_append(headers.release(), line.c_str()));
   const auto milliseconds = [](Duration time) {
@@ -118,8 +121,8 @@ Result<Response> Servers::exchange(const Server& server, const Request& request,
     set(CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(request.body.size()));
     set(CURLOPT_POSTFIELDS, request.body.data());
   }
-  if (!settings_.ca_file.empty()) {
-    set(CURLOPT_CAINFO, settings_.ca_file.c_str());
+  if (!ca_file_.empty()) {
+    set(CURLOPT_CAINFO, ca_file_.c_str());
     set(CURLOPT_CAPATH, nullptr);
   }
   if (server.loopback) set(CURLOPT_NOPROXY, "*");
@@ -145,7 +148,6 @@ Result<Response> Servers::exchange(const Server& server, const Request& request,
 }
 
 Result<Response> Servers::send(const Request& request, Duration patience) {
-  IBSHARE_TRY(token, read_token(settings_.token_file));
   // Lower is more telling: a result, a refused token, an unreached server that may be the master, the rest.
   const auto rank = [](const Result<Response>& outcome) {
     return !outcome                 ? 2
@@ -157,7 +159,7 @@ Result<Response> Servers::send(const Request& request, Duration patience) {
   std::optional<Result<Response>> best;
   std::string others;
   for (auto server = servers_.begin(); server != servers_.end(); ++server) {
-    Result<Response> outcome = exchange(*server, request, token, patience);
+    Result<Response> outcome = exchange(*server, request, patience);
     if (outcome && outcome->from_master) {
       std::rotate(servers_.begin(), server, server + 1);
       return outcome;

@@ -41,7 +41,7 @@ class Servers {
 
   // Asks each in turn, for `patience` at most, until the one beside the master subnet manager answers; that
   // one is asked first from then on. Failing that, the answer is the most telling of the others'. A refusal
-  // means that no server that could help was reached. The token file is read anew each time.
+  // means that no server that could help was reached.
   Result<Response> send(const Request& request, Duration patience);
 
  private:
@@ -50,10 +50,10 @@ class Servers {
     bool loopback = false;
   };
   static Result<Server> server_at(std::string_view text);
-  Result<Response> exchange(const Server& server, const Request& request, const std::string& token,
-                            Duration patience);
+  Result<Response> exchange(const Server& server, const Request& request, Duration patience);
 
-  Settings settings_;
+  std::string token_;
+  std::filesystem::path ca_file_;
   std::vector<Server> servers_;
   std::shared_ptr<void> curl_;
 };

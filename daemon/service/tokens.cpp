@@ -72,9 +72,9 @@ std::vector<Error> Tokens::refresh() {
 }
 
 Result<> Tokens::add(std::string_view line, const Location& where) {
-  const auto words = formats::split(line, " \t");
-  if (words.size() < 3 || (words.size() > 3 && !words[3].starts_with('#')))
-    return fail(where, "this line does not have three words", "write NAME ROLE TOKEN");
+  auto words = formats::split(line, " \t");
+  words.erase(std::ranges::find(words, '#', [](std::string_view word) { return word.front(); }), words.end());
+  if (words.size() != 3) return fail(where, "this line does not have three words", "write NAME ROLE TOKEN");
   const std::string name(words[0]);
   if (!policy::check_name(name))
     return fail(where, "the first word cannot be a name",

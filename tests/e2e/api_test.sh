@@ -63,6 +63,7 @@ call 200 ops PUT tenants/silver -d "{$silver, \"weight\": 15}" -H "If-Match: $cr
 says ".sl == $sl"
 shares_settle 20 75 5
 call 200 viewer GET tenants
+says .managing
 says '.tenants[] | select(.name == "silver") | .user == "token:ops" and .spec.weight == 15'
 call 412 ops PATCH tenants/silver -d '{"weight": 1}' -H "If-Match: $created"
 call 412 ops PUT tenants/silver -d '{"members": []}' -H 'If-None-Match: *'
@@ -83,6 +84,9 @@ call 403 viewer POST requests -d '{"command": "restore"}'
 call 200 slurm PUT tenants/gold%2Fjob -d '{"members": ["l20"], "serves": ["r20", "r21"]}'
 call 200 slurm PATCH tenants/gold/job -d '{"weight": 3}'
 for name in gold golden/job bronze/job x; do call 403 slurm PUT "tenants/$name" -d '{"members": []}'; done
+call 403 slurm PATCH tenants/gold/job -d '{"Max-Wait": "400ns"}'
+call 200 slurm PATCH tenants/gold/job -d '{"serves": "tenant:Bronze"}'
+says '.warnings | any(startswith("gold/job serves") and contains("bronze"))'
 call 403 slurm PUT policy --data-binary @policy.yaml
 call 404 slurm DELETE tenants/gold/job%00s
 grep -q 'tenant gold/job changed by token:slurm' run-ibshared.log || fail "the change is not in the log"
@@ -144,6 +148,8 @@ exits 0 confirmed ibshare --server "$standby" tenant update big --unset min --we
 exits 0 '^big .* 2 +- +token:ops +- +l21, r21' ibshare tenant list
 exits 1 'after revision' ibshare --server "$url" tenant remove big --if-revision "$revision"
 exits 1 'permission denied' ibshare --server "$url" --token-file slurm.token tenant remove big
+exits 0 in-sync ibshare --server "$url" --token-file <(cat ops.token) --ca-file <(cat api.crt) status
+exits 2 'absent.crt: cannot read' ibshare --server "$url" --ca-file absent.crt status
 exits 3 'ca-file' ibshare --server "https://127.0.0.1:$port" status
 exits 2 'without TLS' ibshare --server http://sm1.invalid:9684 status
 exits 2 'name a file' ibshare --server "$url" --token-file "$(<ops.token)" status

@@ -159,8 +159,9 @@ TEST_F(Service, TokensAreReadAsPeopleSaveThemAndNeverQuoted) {
     ASSERT_TRUE(formats::write_file_atomically(file, text, 0600));
   };
   const std::string secret = "0123456789abcdef";
-  for (const std::string& line : {secret, "ops " + secret + " admin", "ops tenants: " + secret,
-                                  "ops admin x " + secret, fmt::format("a read {0}\nb admin {0}", secret)}) {
+  for (const std::string& line :
+       {secret, "ops " + secret + " admin", "ops tenants: " + secret, "ops admin x " + secret,
+        "ops admin #" + secret, fmt::format("a read {0}\nb admin {0}", secret)}) {
     save(line);
     EXPECT_THAT(Tokens().open(file).error().text(),
                 ::testing::AllOf(HasSubstr("tokens:"), Not(HasSubstr(secret))));
