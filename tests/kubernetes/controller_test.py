@@ -60,7 +60,8 @@ class Wishes(unittest.TestCase):
     def test_a_namespace_goes_to_the_oldest_resource_that_is_not_being_deleted(self) -> None:
         new, old, dying = (resource(n, age, namespaces=["n"]) for n, age in ("a3", "b2", "c1"))
         dying["metadata"]["deletionTimestamp"] = "4"
-        wishes = wishes_of(snapshot(new, old, dying))
+        wishes = wishes_of(snapshot(new, old, dying, networks={("n", "ib"): network("0x5")}))
+        self.assertEqual([wish.spec["members"] for wish in wishes.values()], [["pkey:0x0005"], []])
         self.assertEqual([(name, w.namespaces) for name, w in wishes.items()], [("b", ["n"]), ("a", [])])
 
 

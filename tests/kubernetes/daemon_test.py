@@ -15,7 +15,7 @@ class Servers(unittest.TestCase):
         self.token = Path(self.enterContext(tempfile.TemporaryDirectory())) / "token"
         self.token.write_text("secret\n")
 
-    def serve(self, role: str, *added: str) -> Endpoint:
+    def serve(self, role: str, *added: str, managing: bool = True) -> Endpoint:
         tenants = [{"name": name, "parent": name.rpartition("/")[0], "added": True} for name in added]
         tenants.append({"name": "k/from-the-policy", "parent": "k", "added": False})
 
@@ -24,7 +24,7 @@ class Servers(unittest.TestCase):
                 self.send_response_only(200)
                 self.send_header("IBShare-Role", role)
                 self.end_headers()
-                self.wfile.write(json.dumps({"revision": 1, "tenants": tenants}).encode())
+                self.wfile.write(json.dumps({"revision": 1, "managing": managing, "tenants": tenants}).encode())
 
         server = self.enterContext(HTTPServer(("127.0.0.1", 0), Handler))
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
@@ -40,6 +40,11 @@ class Servers(unittest.TestCase):
         master = self.serve("master", "k", "k/a", "k/a/b", "kk/c")
         daemon = Daemon([self.dead(), self.serve("away", "k/stale"), master], "k")
         self.assertEqual(list(daemon.tenants()[1]), ["a"])
+
+    def test_tenants_that_nothing_enforces_are_unavailable(self) -> None:
+        with self.assertRaises(Failure) as caught:
+            Daemon([self.serve("master", "k/a", managing=False)], "k").tenants()
+        self.assertEqual(caught.exception.reason, "Unavailable")
 
     def test_without_a_master_the_message_names_each_cause_and_no_memory_address(self) -> None:
         daemon = Daemon([self.dead(), self.serve("away", "k/stale")], "k")

@@ -15,6 +15,8 @@ class Daemon:
     def tenants(self) -> tuple[int, dict[str, Json]]:
         """The daemon's revision, and the parent's added tenants by their own names."""
         listed = self._ask("GET", "tenants")
+        if not listed["managing"]:
+            raise Failure("Unavailable", "ibshared is not managing the fabric; see 'ibshare status'")
         ours = (t for t in listed["tenants"] if t["parent"] == self._parent and t["added"])
         return listed["revision"], {t["name"].rpartition("/")[2]: t for t in ours}
 

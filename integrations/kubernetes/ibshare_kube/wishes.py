@@ -72,7 +72,7 @@ def wishes_of(snapshot: Snapshot) -> dict[str, Wish]:
         wish = wishes[name] = Wish(resource, dict(resource["spec"]))
         selector, namespaces = wish.spec.pop("nodeSelector", None), wish.spec.pop("namespaces", [])
         if selector is None:
-            found = partitions_of(namespaces, snapshot, wish.warnings)
+            found = partitions_of([n for n in namespaces if n not in holders], snapshot, wish.warnings)
         else:
             found = nodes_of(selector, snapshot)
         wish.spec["members"] = as_list(wish.spec.get("members", [])) + found
