@@ -88,6 +88,21 @@ ibshare status --json | jq -e '[.tenants[] | select(.added and (.name | contains
 for i in 0 1 2 3; do slurm epilog "2$i"; done
 expect_added
 
+echo "Jobs that start together wait for each other only to check their account"
+cat >slow-ibshare <<END
+#!/bin/bash
+[[ \$2 != */job-30 ]] || until [[ -e $scratch/go-on ]]; do touch $scratch/held && sleep 0.1; done
+exec $build/bin/ibshare "\$@"
+END
+echo "command=(bash $scratch/slow-ibshare)" >>slurm/slurm.conf
+slurm prolog 30 physics l01 high &
+wait_for "the first prolog" test -e held
+slurm prolog 31 physics l02 high
+touch go-on
+wait $!
+expect_added physics:4:2 physics/job-30:3:1 physics/job-31:3:1
+for i in 30 31; do slurm epilog $i; done
+
 echo "Odd names and bad node lists fail no job"
 # shellcheck disable=SC2016
 slurm prolog 4 '../$(touch x) "<b>' l05 '$(touch x)]'
