@@ -30,7 +30,8 @@ void describe_daemon(const Status& status, Findings& out) {
     out.push_back(
         {Stage::manager, Severity::note, "manager",
          fmt::format("{} is {} at {}{}",
-                     status.manager->version.empty() ? "the manager" : status.manager->version,
+                     status.manager->version.empty() || !status.config->plugin ? "the manager"
+                                                                               : status.manager->version,
                      to_string(status.manager->state), ibshare::to_string(status.manager->port_guid),
                      engine.empty() ? "" : ", with " + engine + " routing")});
   }

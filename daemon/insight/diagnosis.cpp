@@ -225,13 +225,16 @@ void check_limiters(const Status& status, Findings& out) {
 void check_enforcement(const Status& status, Findings& out) {
   const auto& plans = status.deployment->plan.tenants;
   std::map<std::pair<bool, bool>, std::vector<TenantId>> unheld;  // by cause: on a switch, and with CC
+  std::vector<TenantId> exposed;
   for (const TenantId tenant : plans.ids()) {
     const auto& ports = status.deployment->members.ports[tenant];
     if (ports.empty() || tenant == policy::default_tenant) continue;
-    if (const PortId link = plans[tenant].weakest_link; plans[tenant].enforcement == plan::Enforcement::none) {
+    if (const PortId link = plans[tenant].weakest_link;
+        plans[tenant].enforcement == plan::Enforcement::none) {
       const bool on_switch = status.fabric().node_of(link).is_switch();
       unheld[{on_switch, on_switch && status.deployment->subnet.offer(link).cc}].push_back(tenant);
     }
+    if (plan::guarantee_held(*status.deployment, tenant) == false) exposed.push_back(tenant);
     if (!status.deployment->policy.tenants[tenant].capped()) continue;
     std::vector<PortId> uncapped = ports;
     std::erase_if(uncapped,
@@ -244,15 +247,28 @@ void check_enforcement(const Status& status, Findings& out) {
         "the rate on those hosts",
         {tenant});
   }
+  if (!exposed.empty()) {
+    // A note ends in its remedy.
+    const std::string& note = plans[exposed.front()].notes.front();
+    const std::size_t remedy = note.rfind("; ");
+    const std::string all =
+        fmt::format("the guarantees of {} are not held. Take ", some_tenants(status, exposed));
+    out.push_back({Stage::guarantees, Severity::warning, "guarantee-not-held",
+                   fmt::format("{}{}: {}", exposed.size() > 1 ? all : "", status.name(exposed.front()),
+                               note.substr(0, remedy)),
+                   note.substr(remedy + 2), exposed});
+  }
   for (auto& [cause, tenants] : unheld) {
     const std::string& reason = plans[tenants.front()].reason;
-    const bool alike = std::ranges::all_of(tenants, [&](TenantId each) { return plans[each].reason == reason; });
+    const bool alike =
+        std::ranges::all_of(tenants, [&](TenantId each) { return plans[each].reason == reason; });
     const std::string whose = alike ? "" : fmt::format(". Take {}", status.name(tenants.front()));
-    out.push_back({Stage::guarantees, Severity::warning, "not-enforced",
-                   fmt::format("nothing holds the share of {}{}: {}", some_tenants(status, tenants), whose, reason),
-                   "use fewer tenants on those links, more lanes (max_op_vls), or rate_limiters; guaranteed "
-                   "tenants get lanes first",
-                   std::move(tenants)});
+    out.push_back(
+        {Stage::guarantees, Severity::warning, "not-enforced",
+         fmt::format("nothing holds the share of {}{}: {}", some_tenants(status, tenants), whose, reason),
+         "use fewer tenants on those links, more lanes (max_op_vls), or rate_limiters; guaranteed "
+         "tenants get lanes first",
+         std::move(tenants)});
   }
 }
 
@@ -294,7 +310,7 @@ void check_guarantees(const Status& status, std::span<const Tree> trees, Finding
   const auto promised = std::ranges::count_if(status.deployment->policy.tenants, &policy::Tenant::guaranteed);
   out.push_back({Stage::guarantees, Severity::note, "guarantees",
                  fmt::format("tenants with a guarantee: {}{}", promised,
-                             status.report != nullptr ? fmt::format("; held under it: {}", broken) : "")});
+                             status.report != nullptr ? fmt::format("; below it now: {}", broken) : "")});
 }
 
 void check_congestion(const Status& status, std::span<const Tree> trees, Findings& out) {

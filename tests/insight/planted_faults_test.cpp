@@ -225,6 +225,20 @@ flows: [{name: a, from: l01, to: r01}]
   });
 }
 
+TEST(Planted, AGuaranteeThatOthersCouldTakeIsAWarningBeforeTheyDo) {
+  const std::string scenario = R"(
+topology: dumbbell.topo
+policy: {tenants: {a: {min: 40%, members: [l01, r01]}, b: {members: [l02, r02]}}}
+hardware: {lanes: 1, cc: false}
+flows: [{tenant: a, from: l01, to: r01}]
+)";
+  after_running(scenario, [](const Status& status) {
+    const Finding finding = finding_called(diagnose(status), "guarantee-not-held");
+    EXPECT_THAT(finding.what, HasSubstr("a: its guarantee is not held: on "));
+    EXPECT_THAT(finding.remedy, HasSubstr("use more VLs"));
+  });
+}
+
 // One that it may not clear is planted in the live lab.
 TEST(Planted, AStuckCounterThatTheCollectorClearsLeavesNoWarning) {
   const std::string rest = "hardware: {lanes: 4, cc: true}\nfaults: {stuck_wait: [sw-l/39]}\n";
