@@ -109,14 +109,15 @@ Gbps aim_at(const Deployment& model, const Root& root, TenantId tenant) {
   return guarantee > 0 ? guarantee * 1.02 + 0.005 * root.capacity : 0;
 }
 
-std::bitset<sl_count> lanes_of(const Deployment& model, const Flow& flow, PortId link) {
+std::bitset<sl_count> lanes_of(const Deployment& model, const Flow& flow, PortId link,
+                               std::optional<Sl> unseen) {
   std::bitset<sl_count> lanes;
   const auto& tables = model.plan.links[link]->tables;
   if (!tables) return lanes.set(0);
   const Port& input = model.subnet.fabric[model.subnet.fabric[flow.port].peer];
   const Sl2Vl map =
       input.node == model.subnet.fabric[link].node ? tables->map_from(input.number) : tables->sl2vl;
-  if (flow.sls.none()) return lanes.set(raw(map[raw(model.plan.tenants[flow.tenant].sl)]));
+  if (flow.sls.none()) return lanes.set(raw(map[raw(unseen.value_or(model.plan.tenants[flow.tenant].sl))]));
   for (std::size_t sl = 0; sl < sl_count; ++sl) {
     if (flow.sls[sl]) lanes.set(raw(map[sl]));
   }

@@ -55,7 +55,9 @@ Gbps guarantee_at(const Deployment& model, const Root& root, TenantId tenant);
 // aim.
 Gbps aim_at(const Deployment& model, const Root& root, TenantId tenant);
 
-// The lanes that a flow takes on a link: those of the SLs that it was seen on, or else of its tenant's.
-std::bitset<sl_count> lanes_of(const Deployment& model, const Flow& flow, PortId link);
+// The lanes that a flow takes on a link: those of the SLs that it was seen on, or else of `unseen`, which by
+// default is its tenant's.
+std::bitset<sl_count> lanes_of(const Deployment& model, const Flow& flow, PortId link,
+                               std::optional<Sl> unseen = {});
 
 }  // namespace ibshare::control

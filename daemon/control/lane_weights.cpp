@@ -4,79 +4,11 @@
 #include <cmath>
 #include <utility>
 
+#include "control/lane_traffic.hpp"
 #include "tables/table_search.hpp"
 
 namespace ibshare::control {
 namespace {
-
-// Fractions of the link.
-struct LaneTraffic {
-  double measured = 0;
-  double granted = 0;
-  double needed = 0;      // for the guarantees in it to be met, as it now divides
-  bool held = false;      // this link is the bottleneck of one of its flows
-  bool guessed = false;   // and what that flow sends here is a guess, or changes too fast to tell
-  bool throttled = true;  // and each of those can be given a ceiling
-};
-
-// Weights lend what a lane leaves, so a tenant is weighed by its share here unless it is sure to want less.
-// Where its routes are a guess, or this link offers it little more, so is which full link holds it back.
-bool may_be_held(const Contention& contention, Contention::User user, std::size_t root) {
-  const plan::Grant& grant = contention.grants[user.flow];
-  return grant.bottleneck == root ||
-         (grant.bottleneck && (contention.scatters(user) || grant.rate > 0.75 * grant.offers[user.use]));
-}
-
-std::vector<LaneTraffic> traffic_by_lane(const Deployment& model, const Contention& contention,
-                                         std::size_t root) {
-  const Root& link = contention.roots[root];
-  const plan::LinkPlan& planned = *model.plan.links[link.port];
-  struct Use {
-    Gbps measured = 0;
-    Gbps granted = 0;
-    bool held = false;
-  };
-  std::map<TenantId, Use> uses;
-  for (const Contention::User user : contention.users[root]) {
-    Use& use = uses[contention.flows[user.flow].tenant];
-    use.granted += contention.fraction(user) * contention.grants[user.flow].rate;
-    use.measured += contention.fraction(user) * contention.flows[user.flow].gbps;
-    use.held |= may_be_held(contention, user, root);
-  }
-  plan::TenantTree tree(model.policy, [&](TenantId tenant) {
-    return (planned.cc_divides ? aim_at : guarantee_at)(model, link, tenant);
-  });
-  for (const auto& [tenant, use] : uses)
-    tree.shares.set_demand(tree.own(tenant), use.held ? plan::unlimited : use.granted);
-  tree.shares.divide(link.capacity);
-
-  std::vector<LaneTraffic> lanes(planned.lanes.size());
-  for (const Contention::User user : contention.users[root]) {
-    const Flow& flow = contention.flows[user.flow];
-    const auto taken = lanes_of(model, flow, link.port);
-    const double part = contention.fraction(user) / static_cast<double>(taken.count()) / link.capacity;
-    const double scale = tree.shares[tree.own(flow.tenant)].share / std::max(uses[flow.tenant].granted, 1e-9);
-    for (std::size_t lane = 0; lane < lanes.size(); ++lane) {
-      if (!taken[lane]) continue;
-      lanes[lane].measured += part * flow.gbps;
-      lanes[lane].granted += part * contention.grants[user.flow].rate * scale;
-      if (!may_be_held(contention, user, root)) continue;
-      lanes[lane].held = true;
-      lanes[lane].guessed |= contention.fraction(user) <= 0.9 || link.bursty;
-      // For a sender with several routes, too low a ceiling would take away what its lane guarantees.
-      lanes[lane].throttled &=
-          plan::can_throttle(model.subnet.offer(flow.port)) && !lanes[lane].guessed && !flow.doubt;
-    }
-  }
-  // Nothing divides a shared lane here, so a guarantee in it can only be met by weighing all of it.
-  for (const auto& [tenant, use] : uses) {
-    const plan::Claim* claim = planned.find(tenant);
-    if (planned.cc_divides || claim == nullptr || claim->own_lane || !use.held || use.measured <= 0) continue;
-    LaneTraffic& lane = lanes[raw(claim->vl)];
-    lane.needed = std::max(lane.needed, lane.measured * aim_at(model, link, tenant) / use.measured);
-  }
-  return lanes;
-}
 
 // The worst miss among the busy lanes, or of a floor.
 double table_error(const VlArbTable& table, std::span<const tables::LaneWish> wishes) {
@@ -98,7 +30,8 @@ double table_error(const VlArbTable& table, std::span<const tables::LaneWish> wi
 void learn_yields(std::span<const LaneTraffic> traffic, bool replanned, LaneTuner::LinkMemory& memory) {
   std::bitset<sl_count> held;
   for (std::size_t lane = 0; lane < traffic.size(); ++lane) held[lane] = traffic[lane].held;
-  if (held != memory.held_lanes) memory = {.tables = memory.tables, .held_lanes = held};
+  if (held != memory.held_lanes)
+    memory = {.tables = memory.tables, .held_lanes = held, .deserted_lanes = memory.deserted_lanes};
   if (replanned || ++memory.periods_unchanged <= 2 || std::ranges::any_of(traffic, &LaneTraffic::guessed))
     return;
 
@@ -194,8 +127,10 @@ LaneTuner::LinkMemory on_new_lanes(const LaneTuner::LinkMemory& old, const plan:
   for (const plan::Claim& claim : before.claims) {
     const std::size_t from = raw(claim.vl);
     const plan::Claim* now = ids(claim.tenant) ? after.find(*ids(claim.tenant)) : nullptr;
-    if (!claim.sends || !old.held_lanes[from] || now == nullptr) continue;
+    if (!claim.sends || now == nullptr) continue;
     const std::size_t to = raw(now->vl);
+    if (old.deserted_lanes[from]) memory.deserted_lanes.set(to);
+    if (!old.held_lanes[from]) continue;
     memory.held_lanes.set(to);
     memory.trimmed_lanes[to] = old.trimmed_lanes[from];
     memory.log_yield[to] = old.log_yield[from];
@@ -216,7 +151,10 @@ void LaneTuner::tune(const Deployment& model, const Contention& contention,
     if (planned.lanes.size() < 2 || std::ranges::none_of(contention.users[root], held)) continue;
     LinkMemory& memory = links_.try_emplace(port, planned.tables).first->second;
     memory.periods_uncontended = 0;
-    const std::vector<LaneTraffic> traffic = traffic_by_lane(model, contention, root);
+    const LinkTraffic link = traffic_on(model, contention, root);
+    if (!contention.replanned && memory.periods_unchanged > 0)
+      memory.deserted_lanes = link.find_deserted(memory.tables->low, memory.deserted_lanes);
+    const std::vector<LaneTraffic> traffic = link.by_lane(memory.deserted_lanes);
     learn_yields(traffic, contention.replanned, memory);
     std::vector<tables::LaneWish> wishes = wishes_for(traffic, planned, memory);
     if (!contention.replanned || wishes != memory.wishes) {

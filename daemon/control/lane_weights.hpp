@@ -23,6 +23,7 @@ class LaneTuner {
     std::array<double, sl_count> log_yield{};
     std::bitset<sl_count> held_lanes;
     std::bitset<sl_count> trimmed_lanes;
+    std::bitset<sl_count> deserted_lanes;  // their tenants seem to send on SL 0
     int periods_unchanged = 0;
     int periods_uncontended = 0;
   };

@@ -61,14 +61,17 @@ Collectives random_collectives(CollectivesKind kind, std::uint64_t seed) {
       text += fmt::format("      - {}\n", to_string(scenario.fabric[from].guid));
       lab::FlowGroup group{.name = fmt::format("{}-{}", name, i),
                            .tenant = name,
-                           .sl = on_sl0 ? std::optional(Sl{0}) : std::nullopt};
+                           .sl = (kind.mixed ? t > 0 : on_sl0) ? std::optional(Sl{0}) : std::nullopt};
       for (const PortId to : receivers_of(pattern, tenants[t], i)) group.pairs.push_back({from, to});
       if (!group.pairs.empty()) scenario.flows.push_back(std::move(group));
     }
   }
   scenario.policy = policy::parse_policy(text, scenario.file).value();
   scenario.policy_source = {scenario.file, text};
-  std::vector<std::string> traits{std::string(to_string(pattern)), on_sl0 ? "SL 0" : "own SL",
+  std::vector<std::string> traits{std::string(to_string(pattern)),
+                                  kind.mixed ? "mixed SLs"
+                                  : on_sl0   ? "SL 0"
+                                             : "own SL",
                                   adaptive ? "adaptive" : "static", fmt::format("{} levels", levels)};
   if (drawn) {
     traits.push_back(fmt::format("{} VLs", scenario.hardware.lanes));

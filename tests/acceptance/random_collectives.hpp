@@ -17,6 +17,7 @@ struct CollectivesKind {
   int least_tenants = 3;
   int most_tenants = 8;
   bool gpu_cloud = false;  // only rings and all-to-all, on SL 0 under adaptive routing
+  bool mixed = false;      // the first tenant sends on its own SL, and the others on SL 0
 };
 
 // Tenants that are scattered over a tapered tree and busy throughout. The first has a guarantee. Twelve seeds

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <map>
+#include <ranges>
 
 #include "formats/values.hpp"
 #include "tests/acceptance/random_collectives.hpp"
@@ -24,6 +25,7 @@ struct Kind {
 const std::map<std::string_view, Kind> kinds{
     {"any", {}},
     {"4-vls", {{.lanes = 4, .most_tenants = 6}, 0.03, 1, 0.95}},
+    {"4-vls-mixed", {{.lanes = 4, .most_tenants = 6, .mixed = true}, 0.03, 1, 0.95}},
     {"2-vls", {{.lanes = 2}, 0.15, 1, 0.95}},
     {"cc", {{.lanes = 2, .cc = true}, 0.03, 1, 0.95}},
     {"limiters", {{.lanes = 2, .limiters = true, .gpu_cloud = true}, 0.05, 0.05, 0.93, true}},
@@ -55,9 +57,8 @@ struct Tally {
 int main(int argc, char** argv) {
   const auto number = [&](int i) { return formats::parse_integer(argv[i], 1, 1'000'000).value_or(0); };
   if (argc != 4 || !kinds.contains(argv[1]) || number(2) == 0 || number(3) < number(2)) {
-    fmt::print(
-        stderr,
-        "usage: collectives any|4-vls|2-vls|cc|limiters|limiters-32|limiters-any FIRST_SEED LAST_SEED\n");
+    fmt::print(stderr, "usage: collectives {} FIRST_SEED LAST_SEED\n",
+               fmt::join(std::views::keys(kinds), "|"));
     return 2;
   }
   const Kind kind = kinds.at(argv[1]);
