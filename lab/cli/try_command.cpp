@@ -7,6 +7,7 @@
 #include "cli/plan_summary.hpp"
 #include "fabric/inventory.hpp"
 #include "formats/text.hpp"
+#include "routing/route_tables.hpp"
 
 namespace ibshare::lab {
 namespace {
@@ -38,6 +39,12 @@ Result<std::vector<Pattern>> parse_patterns(std::string_view word) {
   }
   if (!chosen.empty()) return chosen;
   return fail({}, "there is no pattern " + formats::quote(word), "write ring, all-to-all or incast");
+}
+
+// Mere shortest paths can deadlock an irregular fabric.
+Routes up_down_routes(const Fabric& fabric) {
+  routing::RouteGraph graph(fabric);
+  return routing::complete_tables(graph, {});
 }
 
 // The lab's devices have less variety than a plan allows for.
@@ -116,7 +123,7 @@ Result<cli::Exit> run_try(const cli::Arguments& arguments) {
   IBSHARE_TRY(chosen, arguments.as("--pattern", parse_patterns));
   IBSHARE_TRY(seed, arguments.integer("--seed", 0, INT32_MAX, 1));
   IBSHARE_TRY(time, arguments.integer("--seconds", 1, 86'400, 30));
-  IBSHARE_TRY(offline, cli::plan_offline(arguments.text("--policy"), arguments));
+  IBSHARE_TRY(offline, cli::plan_offline(arguments.text("--policy"), arguments, {}, "", up_down_routes));
   if (const auto objection = cli::engine_objection(offline.options, false)) cli::warn(*objection);
   if (const Result<> admitted = plan::admit(offline); !admitted)
     return cli::complain(admitted.error(), cli::Exit::no);
@@ -133,8 +140,8 @@ Result<cli::Exit> run_try(const cli::Arguments& arguments) {
       .hops = time * hops_a_second(scenario.hardware) / static_cast<double>(chosen.size())};
   if (!arguments.json()) {
     cli::print_basis(offline, arguments);
-    fmt::print("Traffic: simulated, in Gb/s, with every tenant busy on {}\n",
-               options.on_sl0 ? "SL 0" : "its own SL");
+    fmt::print("Traffic: simulated, in Gb/s, with every tenant busy{}\n",
+               options.on_sl0 ? ", and jobs on SL 0" : " on its own SL");
   }
 
   std::vector<Trial> trials;
@@ -146,6 +153,15 @@ Result<cli::Exit> run_try(const cli::Arguments& arguments) {
       cli::warn({{arguments.text("--routes", arguments.text("--topology"))},
                  "some members of a tenant have no route to each other, and do not send",
                  "dump the whole subnet, and its routes at the same time"});
+    }
+    if (trial.deadlocked) {
+      cli::warn(
+          {{arguments.text("--routes", arguments.text("--topology"))},
+           fmt::format("{} traffic deadlocked on these routes, so it has no figures", to_string(pattern)),
+           offline.paths ? "the lab's adaptive routing takes any shortest path, which here makes a credit "
+                           "loop; try static routes"
+                         : "see whether ibdiagnet finds a credit loop, or leave out --routes"});
+      continue;
     }
     if (!arguments.json()) print_trial(offline.policy, trial);
     json["patterns"].push_back(trial_json(offline, trial));

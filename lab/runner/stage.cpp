@@ -132,6 +132,15 @@ Outcome Stage::finish() && {
   outcome.verdicts = recorder_.verdicts();
   outcome.totals = engine.totals();
   outcome.peak_buffer_bytes = engine.peak_buffer_bytes();
+  outcome.deadlocked = std::ranges::any_of(subnet.fabric.ports().ids(), [&](PortId id) {
+    const PortState& port = engine.port(id);
+    return port.up && port.stalled && engine.now() - port.free_at > picos(3 * scenario.period);
+  });
+  if (outcome.deadlocked) {
+    outcome.warnings.push_back({{scenario.file},
+                                "some ports stopped sending for good, as in a credit loop",
+                                "give routes that have none"});
+  }
   return std::move(outcome);
 }
 

@@ -37,11 +37,13 @@ void add_flows(const Deployment& deployment, bool on_sl0, Trial& trial, Scenario
   }
   for (auto& [key, pairs] : groups) {
     const std::string& name = deployment.policy.tenants[key.first].name;
+    // Storage takes its SL from path records.
+    const bool job = deployment.policy.tenants[key.first].serves.empty();
     scenario.flows.push_back({.name = name,
                               .tenant = name,
                               .pairs = std::move(pairs),
                               .rate = key.second,
-                              .sl = on_sl0 ? std::optional(Sl{0}) : std::nullopt});
+                              .sl = on_sl0 && job ? std::optional(Sl{0}) : std::nullopt});
   }
 }
 
@@ -124,6 +126,7 @@ Result<Trial> run_trial(Scenario scenario, const Deployment& deployment, Pattern
       (managed ? trial.tenants[i].managed : trial.tenants[i].unmanaged) =
           std::accumulate(series.begin() + from, series.end(), 0.0) / measured_periods;
     }
+    trial.deadlocked |= outcome.deadlocked;
     done += scenario.duration;
   }
   return trial;

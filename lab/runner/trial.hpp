@@ -27,6 +27,7 @@ struct Trial {
   std::size_t streams = 0;     // that were drawn
   Part part;                   // that was simulated
   std::vector<Rates> tenants;  // those that send in it
+  bool deadlocked = false;     // in either run, so the rates say nothing of the policy
 
   [[nodiscard]] Rates total() const;
   // The part of all traffic that went to the wrong tenant: half the sum of |its share - its share asked|.

@@ -107,6 +107,17 @@ TEST(Workload, OverTheBudgetOnlyTheContendedPartIsTaken) {
   EXPECT_FALSE(rest.divided);
 }
 
+TEST(Trial, StorageKeepsItsSlWhenJobsDoNot) {
+  const std::string tenants =
+      "{store: {weight: 3, members: r01, serves: l01}, job: {members: [r01, 'l0[2-4]']}}";
+  const Planned planned(testing::dumbbell(4, 4, false), tenants);
+  const Trial trial = or_throw(
+      run_trial(scenario_of(planned, "tenants: " + tenants), planned, Pattern::incast, {.on_sl0 = true}));
+  const auto store = std::ranges::find(trial.tenants, planned.id("store"), &Trial::Rates::tenant);
+  EXPECT_NEAR(store->managed, store->asked, 3);
+  EXPECT_LT(store->unmanaged, store->asked / 2);
+}
+
 TEST(Trial, ComparesAnIncastToASharedServer) {
   const std::string tenants =
       "{a: {weight: 3, members: [r02, r01]}, b: {members: ['r0[3-5]', r01]}, c: {members: 'l*'}}";
