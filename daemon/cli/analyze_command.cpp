@@ -184,11 +184,9 @@ Result<Exit> run_analyze(const Arguments& arguments) {
   json["vlarb_low"] = vlarb_json(input.port.setup.low);
   json["vlarb_high"] = vlarb_json(input.port.setup.high);
   json["high_limit"] = input.port.setup.high_limit;
-  json["warnings"] = Json::array();
-  for (const Error& warning : input.port.warnings) {
-    warn(warning);
-    json["warnings"].push_back(warning.text());
-  }
+  std::ranges::for_each(input.port.warnings, warn);
+  for (const auto& hop : input.hops) std::ranges::for_each(hop.warnings, warn);
+  json["warnings"] = warnings_given();
   print_result(arguments, json, text);
   return judge_wait_bounds(input, analysis);
 }

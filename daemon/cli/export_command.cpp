@@ -68,6 +68,16 @@ void warn_of_unseen_rules(const OfflinePlan& offline) {
         "put it beside these options, or copy its rules above IBShare's block in the new file"});
 }
 
+// OpenSM ignores the partitions' SLs once it has a QoS policy, so ours must repeat them.
+std::string carried_over(const formats::SiteRules& rules) {
+  std::string text;
+  if (!rules.text.empty())
+    text = "The rules of " + printable(rules.file) + " are carried over, and come first.\n";
+  if (rules.partitions.empty() && !rules.default_sl)
+    text += "If your partitions.conf sets an SL, give --partitions, or its paths will get SL 0.\n";
+  return text;
+}
+
 // Open connections keep their SLs, so a running daemon's must not be given out anew.
 plan::SlAssignment running_sls() {
   plan::SlAssignment sls;
@@ -151,6 +161,11 @@ Result<Exit> run_export(const Arguments& arguments) {
     return fail({"--output"}, "OpenSM cannot read a path that holds '#'", "choose another");
   std::optional<std::string> limits_file;
   if (arguments.has("--rate-limiters")) limits_file = directory / "enhanced-qos.conf";
+  if (const auto* own = offline.options.find("enhanced_qos_policy_file");
+      own != nullptr && limits_file && own->value != *limits_file) {
+    warn({own->where, "the limits in " + formats::quote(own->value) + " will stop applying",
+          "add those that you need to " + *limits_file});
+  }
   IBSHARE_TRY(options, exported_options(arguments, offline.options, tables, policy_file, limits_file));
   std::error_code failure;
   std::filesystem::create_directories(directory, failure);
@@ -192,10 +207,7 @@ Result<Exit> run_export(const Arguments& arguments) {
       fmt::format(
           "Ports:   {}\n\n{}\n{}{}Shares are of a link on which every tenant is busy. Wrote\n  {}\n  {}\n{}",
           basis_text(offline.basis), table.text(),
-          running.empty() ? "" : "The SLs are those of the running ibshared.\n",
-          offline.rules.text.empty()
-              ? ""
-              : "The rules of " + printable(offline.rules.file) + " are carried over, and come first.\n",
+          running.empty() ? "" : "The SLs are those of the running ibshared.\n", carried_over(offline.rules),
           printable(options_file.string()), printable(policy_file.string()),
           limits_file ? "  " + printable(*limits_file) + "\n" : ""));
   return Exit::fine;

@@ -7,7 +7,6 @@
 #include "cli/activity.hpp"
 #include "cli/offline_ports.hpp"
 #include "cli/output.hpp"
-#include "fabric/balanced_routes.hpp"
 #include "formats/forwarding_tables.hpp"
 #include "formats/partitions_file.hpp"
 #include "formats/text.hpp"
@@ -61,6 +60,11 @@ std::string file_for(const char* flag, const Arguments& arguments, const formats
   std::error_code ignored;
   for (const auto& path : {folder / named, folder / named.filename()}) {
     if (is_regular_file(path, ignored)) return path;
+  }
+  // OpenSM's sample options name files in its own folder, and few sites have those.
+  if (*flag != '\0' && set != nullptr && named != std::filesystem::path("/etc/opensm") / by_default) {
+    warn({set->where, formats::quote(set->value) + " is not here, so what it says is left out",
+          fmt::format("put it beside these options, or give {}", flag)});
   }
   return "";
 }
@@ -223,7 +227,8 @@ Result<PortId> find_host(const policy::HostIndex& index, const Fabric& fabric, s
 }
 
 Result<OfflinePlan> plan_offline(const std::string& policy_file, const Arguments& arguments,
-                                 const plan::SlAssignment& sls, const std::string& other_rules) {
+                                 const plan::SlAssignment& sls, const std::string& other_rules,
+                                 Routes (*route)(const Fabric&)) {
   IBSHARE_TRY(text, formats::read_text_file(policy_file, formats::max_yaml_bytes));
   IBSHARE_TRY(policy,
               while_saying("Reading the policy", [&] { return policy::parse_policy(text, policy_file); }));
@@ -236,7 +241,7 @@ Result<OfflinePlan> plan_offline(const std::string& policy_file, const Arguments
         {"partitions", counted(subnet->partitions.size(), "partition"), subnet->partitions_file});
   std::ranges::for_each(formats::unmodelled_options(subnet->options), warn);
   Activity activity("Computing routes");
-  if (!arguments.has("--routes")) subnet->routes = balanced_paths_between_hosts(subnet->fabric);
+  if (!arguments.has("--routes")) subnet->routes = route(subnet->fabric);
   activity.say("Planning");
   IBSHARE_TRY(planned, plan::deploy(subnet, std::move(policy), subnet->names, sls));
   std::ranges::copy(plan::surprises(planned), std::back_inserter(planned.members.warnings));

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "cli/command.hpp"
+#include "fabric/balanced_routes.hpp"
 #include "formats/opensm_options.hpp"
 #include "formats/qos_policy_file.hpp"
 #include "formats/topology_file.hpp"
@@ -66,8 +67,10 @@ struct OfflinePlan : Deployment {
 };
 
 // Prints the warnings, and leaves admission and the routing engine to the caller. The site's own QoS
-// rules are those that --opensm-conf names, or else those in `other_rules`, if that file exists.
+// rules are those that --opensm-conf names, or else those in `other_rules`, if that file exists. `route`
+// stands in for --routes.
 Result<OfflinePlan> plan_offline(const std::string& policy_file, const Arguments& arguments,
-                                 const plan::SlAssignment& sls = {}, const std::string& other_rules = "");
+                                 const plan::SlAssignment& sls = {}, const std::string& other_rules = "",
+                                 Routes (*route)(const Fabric&) = balanced_paths_between_hosts);
 
 }  // namespace ibshare::cli

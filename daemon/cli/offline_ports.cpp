@@ -56,8 +56,12 @@ class PortSurveyor {
     const auto some = [](Span span, const std::string& what) {
       return span.least == 1 ? what : span.most == 0 ? "no " + what : what + " on some ports";
     };
+    const std::string lanes_from = limit_source_.empty() ? lanes_source() : limit_source_;
+    // What ports offer and what the manager allows are each only a bound on what a link runs.
+    const bool exact = !source("--lanes", dump_has(&formats::PortFacts::lanes)).empty() ||
+                       (dump_has(&formats::PortFacts::lanes_offered) && arguments_.has("--opensm-conf"));
     basis.facts = {
-        {"lanes", lanes.text("lane", "lanes"), limit_source_.empty() ? lanes_source() : limit_source_},
+        {"lanes", (exact || lanes_from.empty() ? "" : "at most ") + lanes.text("lane", "lanes"), lanes_from},
         {"entries", entries.text("table entry", "table entries"),
          source("--entries", dump_has(&formats::PortFacts::low_entries))},
         {"cc", some(cc, "congestion control"), source("--cc")}};

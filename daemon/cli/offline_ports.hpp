@@ -14,7 +14,7 @@ Options port_options();
 // Fills in the survey: from flags first, then probe's file, then the dump, and within the options' limits.
 Result<Basis> survey_from_files(OfflineSubnet& subnet, const Arguments& arguments);
 
-// "read 2 lanes from opensm.conf; assumed 8 table entries and static routing"
+// "read at most 2 lanes from opensm.conf; assumed 8 table entries and static routing"
 std::string basis_text(const Basis& basis);
 
 // The refusal that the daemon would have for the options' routing engine.

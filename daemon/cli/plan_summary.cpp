@@ -117,11 +117,10 @@ void print_basis(const OfflinePlan& offline, const Arguments& arguments) {
   fmt::print("Fabric:  {}, {}\n", counted(fabric.switches().size(), "switch", "switches"),
              counted(fabric.host_ports().size(), "host port"));
   fmt::print("Ports:   {}\n", basis_text(offline.basis));
-  fmt::print("Routes:  {}\n",
-             offline.paths ? "adaptive, over every shortest path"
-             : !arguments.has("--routes")
-                 ? "balanced shortest paths, computed here; give --routes to use the fabric's own"
-                 : "the fabric's own");
+  fmt::print("Routes:  {}\n", offline.paths ? "adaptive, over every shortest path"
+                              : !arguments.has("--routes")
+                                  ? "computed here, and balanced; give --routes to use the fabric's own"
+                                  : "the fabric's own");
 }
 
 void print_summary(const OfflinePlan& offline, const Arguments& arguments) {

@@ -220,9 +220,10 @@ std::string HostIndex::advice(const Match& match) const {
     const std::string word(formats::Scanner(adapter).word());
     if (hosts_called(word).empty()) continue;
     return formats::quote(word) +
-           " is a host, but what follows a blank is taken for adapters; put commas between hosts, or make "
-           "each a member of its own";
+           " is a host, but what follows a blank is taken for adapters; make each host a member of its own";
   }
+  if (!match.missing.empty() && !match.of_switches && formats::lower(match.missing[0]).starts_with("0x"))
+    return "a host list holds only names; make each GUID a member of its own";
   const std::vector<Host>& all = match.of_switches ? switches_ : hosts_;
   if (match.missing.empty() || all.empty()) return spelling;
   const std::string name =

@@ -10,7 +10,10 @@ Result<> SiteFiles::read() {
     return disk_.read(path, formats::max_qos_policy_bytes);
   };
   const bool named = !config_.partitions_file.empty();
-  const std::filesystem::path partitions = named ? config_.partitions_file : "/etc/opensm/partitions.conf";
+  // RHEL and UFM keep both files in folders of their own.
+  std::filesystem::path partitions = config_.qos_policy_file.parent_path() / "partitions.conf";
+  if (config_.qos_policy_file.empty() || !disk_.has(partitions)) partitions = "/etc/opensm/partitions.conf";
+  if (named) partitions = config_.partitions_file;
   IBSHARE_TRY(policy_bytes, bytes_of(config_.qos_policy_file, false));
   IBSHARE_TRY(partition_bytes, bytes_of(partitions, named));
   std::pair bytes(std::move(policy_bytes), std::move(partition_bytes));

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <bit>
+#include <map>
+#include <set>
 #include <span>
 
 namespace ibshare::tables {
@@ -33,24 +35,39 @@ VlArbTable fit_table(const formats::TypedTable& typed, std::string_view name, st
          "give the port's size with --entries");
   }
   VlArbTable table;
-  std::bitset<lane_count> reported;
+  std::vector<std::string> heavy;
+  std::vector<unsigned> cut_to;
+  std::set<unsigned> absent;
+  std::set<unsigned> unusual;
   for (const auto [lane, weight] : std::span(typed.entries).first(kept)) {
     table.push_back({wrapped_lane(lane, lanes), static_cast<std::uint8_t>(weight)});
-    if (weight > 255)
-      warn(fmt::format("gives VL{} weight {}, above 255, which OpenSM programs as {}", lane, weight,
-                       weight % 256),
-           "repeat the entry instead");
-    if (weight == 0 || reported[lane]) continue;
-    reported[lane] = true;
-    if (raw(table.back().vl) != lane) {
-      warn(fmt::format("names VL{}, past the port's {} data lanes (OperVLs), which OpenSM programs as VL{}",
-                       lane, lanes.value_or(15), raw(table.back().vl)),
-           "use a lower lane, or give the port's lanes with --lanes");
-    } else if (!lanes && lane >= usual_port_size) {
-      warn(fmt::format("names VL{}, and most ports have {} data lanes (OperVLs) or fewer", lane,
-                       usual_port_size),
-           "give the port's lanes with --lanes");
+    if (weight > 255) {
+      heavy.push_back(fmt::format("VL{} weight {}", lane, weight));
+      cut_to.push_back(weight % 256);
     }
+    if (weight == 0) continue;
+    if (raw(table.back().vl) != lane) {
+      absent.insert(lane);
+    } else if (!lanes && lane >= usual_port_size) {
+      unusual.insert(lane);
+    }
+  }
+  if (!heavy.empty()) {
+    warn(fmt::format("gives {}, above 255, which OpenSM programs as {}", fmt::join(heavy, ", "),
+                     fmt::join(cut_to, ", ")),
+         "repeat the entry instead");
+  }
+  if (!absent.empty()) {
+    std::vector<unsigned> wrapped(absent.begin(), absent.end());
+    for (unsigned& lane : wrapped) lane = raw(wrapped_lane(lane, lanes));
+    warn(fmt::format("names VL{}, past the port's {} data lanes (OperVLs), which OpenSM programs as VL{}",
+                     fmt::join(absent, ", VL"), lanes.value_or(15), fmt::join(wrapped, ", VL")),
+         "use a lower lane, or give the port's lanes with --lanes");
+  }
+  if (!unusual.empty()) {
+    warn(fmt::format("names VL{}, and most ports have {} data lanes (OperVLs) or fewer",
+                     fmt::join(unusual, ", VL"), usual_port_size),
+         "give the port's lanes with --lanes");
   }
   return table;
 }
@@ -90,17 +107,22 @@ FittedPort fit_to_port(const formats::TypedPort& typed, const std::array<int, la
     port.setup.packet_bytes[lane] = port.lanes[lane] ? packet_bytes[lane] : 0;
   }
   const PortService service = analyze_arbiter(port.setup, ArbiterVariant::whole_packet);
+  std::map<bool, std::vector<std::size_t>> starved;  // by whether they have weight
   for (std::size_t lane = 0; lane < lane_count; ++lane) {
-    if (!port.lanes[lane] || service[lane].max_wait_bytes) continue;
-    const bool has_weight = std::ranges::any_of(
-        port.setup.low, [&](VlArbEntry entry) { return raw(entry.vl) == lane && entry.weight > 0; });
+    const auto weighs = [&](VlArbEntry entry) { return raw(entry.vl) == lane && entry.weight > 0; };
+    if (port.lanes[lane] && !service[lane].max_wait_bytes)
+      starved[std::ranges::any_of(port.setup.low, weighs)].push_back(lane);
+  }
+  for (const auto& [has_weight, lanes] : starved) {
+    const bool one = lanes.size() == 1;
     port.warnings.push_back(
         {typed.low.where,
-         fmt::format("VL{} is starved: {}", lane,
+         fmt::format("VL{} {} starved: {}", fmt::join(lanes, ", VL"), one ? "is" : "are",
                      has_weight
                          ? "a high limit of 255 never lets the low table send while the high one is busy"
-                         : "no entry gives it weight"),
-         has_weight ? "lower the high limit" : "give it an entry, or map no SL to it"});
+                     : one ? "no entry gives it weight"
+                           : "no entry gives them weight"),
+         has_weight ? "lower the high limit" : "add an entry, or map no SL there"});
   }
   return port;
 }

@@ -104,6 +104,16 @@ head -n 4 two/qos-policy.conf | cmp - rules.conf || fail "export dropped the sit
 ibshare check policy.yaml --topology tree.topo --opensm-conf two.conf >out.log
 grep -q "^SL 1: reserved, or used by" out.log || fail "the site's SL is not mentioned"
 rm rules.conf
+printf '%s\n' 'max_op_vls 4' {partition_config_file,node_name_map_name,enhanced_qos_policy_file}' /absent/file' >copied.conf
+gives '.warnings | map(select(test("/absent/file")) | split(":")[1]) | sort == ["2", "3", "4"]' \
+  export --policy policy.yaml --topology tree.topo --opensm-conf copied.conf --rate-limiters --output copied
+ibshare export --policy policy.yaml --topology tree.topo --opensm-conf copied.conf --output copied >out.log 2>err.log
+grep -q '^Ports: *read at most 8 lanes' out.log || fail "a bound on the lanes passed for their number"
+grep -q 'partitions.conf sets an SL' out.log || fail "export did not say that it saw no partitions"
+printf '%s\n' 'qos_ca_sl2vl 0,1,15,15' 'qos_ca_vlarb_low 0:64,1:300,2:400' >hops.conf
+gives '.warnings | map(select(test("VL15|VL1 weight 300, VL2 weight 400"))) | length == 2' \
+  analyze --opensm-conf hops.conf --topology tree.topo --from node001 --to node032
+exits 0 "make each GUID a member" members 'node001, 0x0200000000000201' --topology tree.topo
 ibshare check policy.yaml --topology tree.topo --lanes 2 >out.log
 (($(grep -c "gain by sending" out.log) == 1)) || fail "missing CC is not told once"
 sed 's/4xEDR$/& s=4 w=2 v=2/' tree.topo >full.topo

@@ -83,7 +83,7 @@ TEST(OpensmOptions, ReadsRealOperatorsFiles) {
             .value());
   };
   EXPECT_THAT(warnings_of(port_of("opensm-connectx2-qos.conf")),
-              HasSubstr("VL1 is starved: a high limit of 255"));
+              HasSubstr("VL1, VL2 are starved: a high limit of 255"));
   for (const char* name : {"opensm-dell-omnia.conf", "opensm-qnibng.conf"}) {
     EXPECT_EQ(tables::analyze_arbiter(port_of(name).setup, tables::ArbiterVariant::whole_packet)[0].share,
               0.5);
