@@ -16,8 +16,8 @@ include(cmake/targets.cmake)
 foreach(folder IN ITEMS
     daemon/base daemon/fabric daemon/formats daemon/policy daemon/tables daemon/routing daemon/plan
     daemon/estimate daemon/control daemon/mad daemon/discover daemon/collect daemon/apply daemon/wire
-    daemon/intent daemon/usage daemon/runner daemon/reconcile daemon/insight daemon/api daemon/service
-    daemon/remote daemon/cli)
+    daemon/intent daemon/usage daemon/runner daemon/reconcile daemon/insight daemon/api daemon/https
+    daemon/service daemon/remote daemon/cli)
   add_subdirectory(${folder})
 endforeach()
 if(IBSHARE_OPENSM)

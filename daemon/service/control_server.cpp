@@ -19,8 +19,8 @@ bool hung_up(Socket& socket) {
 
 }  // namespace
 
-ControlServer::ControlServer(Acceptor acceptor, AccessRules rules, const Board& board, intent::Store store,
-                             Tell tell)
+ControlServer::ControlServer(Acceptor acceptor, AccessRules rules, const api::Board& board,
+                             intent::Store store, Tell tell)
     : acceptor_(std::move(acceptor)),
       rules_(rules),
       board_(board),
@@ -31,7 +31,7 @@ ControlServer::ControlServer(Acceptor acceptor, AccessRules rules, const Board& 
 
 void ControlServer::serve(Socket socket, const wire::Peer& peer) {
   const auto client =
-      std::make_shared<Client>(Client{std::move(socket), new_ticket(), rules_.to_control(peer), peer.uid,
+      std::make_shared<Client>(Client{std::move(socket), api::new_ticket(), rules_.to_control(peer), peer.uid,
                                       std::chrono::steady_clock::now() + patience});
   clients_[client->ticket] = client;
   const std::size_t limit = client->access == api::Access::change ? max_change_bytes : max_query_bytes;

@@ -18,7 +18,8 @@ class ControlServer {
   static constexpr std::chrono::seconds patience{30};
 
   // The board must outlive it.
-  ControlServer(Acceptor acceptor, AccessRules rules, const Board& board, intent::Store store, Tell tell);
+  ControlServer(Acceptor acceptor, AccessRules rules, const api::Board& board, intent::Store store,
+                Tell tell);
 
   void answer(reconcile::Ticket ticket, std::string reply);
   // Drops the clients that have gone, or taken too long.
@@ -41,7 +42,7 @@ class ControlServer {
 
   Acceptor acceptor_;
   AccessRules rules_;
-  const Board& board_;
+  const api::Board& board_;
   intent::Store store_;
   Tell tell_;
   std::map<reconcile::Ticket, std::shared_ptr<Client>> clients_;  // oldest first

@@ -8,10 +8,10 @@
 #include <asio/steady_timer.hpp>
 #include <csignal>
 
+#include "https/server.hpp"
 #include "intent/registry.hpp"
 #include "reconcile/core.hpp"
 #include "runner/runner.hpp"
-#include "service/api_server.hpp"
 #include "service/control_server.hpp"
 #include "service/local_uplink.hpp"
 #include "service/log.hpp"
@@ -106,7 +106,8 @@ class Daemon {
           if (api_->awaits(request.ticket)) tell(std::move(request));
         });
       };
-      IBSHARE_CHECK(api_.emplace(board_, intent::Store(disk_, config_.state_dir), ask).start(config_.api));
+      IBSHARE_CHECK(
+          api_.emplace(board_, intent::Store(disk_, config_.state_dir), ask, log).start(config_.api));
     }
     if (!config_.plugin) return {};
     IBSHARE_TRY(feed, run_dir_.listen(loop_, wire::plugin_socket_name));
@@ -262,11 +263,11 @@ class Daemon {
   reconcile::Core core_;
   usage::Meter meter_{config_, disk_};
   std::shared_ptr<const usage::Usage> usage_ = meter_.usage();
-  Board board_;
+  api::Board board_;
   std::optional<ControlServer> control_;
   std::optional<PluginServer> plugin_;
   MetricsServer metrics_;
-  std::optional<ApiServer> api_;
+  std::optional<https::Server> api_;
   asio::thread_pool registry_thread_{1};
   asio::thread_pool meter_thread_{1};
   // libibumad's descriptor cannot join an event loop under ibsim, and a sync can take minutes.

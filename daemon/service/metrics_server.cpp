@@ -21,7 +21,7 @@ MHD_Result answer_scrape(void* board, MHD_Connection* connection, const char* ur
                          const char* /*version*/, const char* /*body*/, std::size_t* /*size*/,
                          void** /*state*/) {
   const bool found = std::string_view(url) == "/metrics";
-  const auto status = static_cast<const Board*>(board)->read();
+  const auto status = static_cast<const api::Board*>(board)->read();
   const bool fresh = std::chrono::steady_clock::now() - status->now.steady < stale_after;
   std::string text = found ? api::metrics_text(fresh ? status.get() : nullptr) : "See /metrics\n";
   MHD_Response* response = MHD_create_response_from_buffer(text.size(), text.data(), MHD_RESPMEM_MUST_COPY);
@@ -34,7 +34,7 @@ MHD_Result answer_scrape(void* board, MHD_Connection* connection, const char* ur
 
 }  // namespace
 
-Result<MetricsServer> serve_metrics(const MetricsConfig& config, const Board& board) {
+Result<MetricsServer> serve_metrics(const MetricsConfig& config, const api::Board& board) {
   if (config.port == 0) return nullptr;
   const asio::ip::tcp::endpoint endpoint(asio::ip::make_address(config.address), config.port);
   const bool ipv6 = endpoint.address().is_v6();
@@ -42,7 +42,7 @@ Result<MetricsServer> serve_metrics(const MetricsConfig& config, const Board& bo
       fmt::format("{}:{}", ipv6 ? "[" + config.address + "]" : config.address, config.port);
   MHD_Daemon* server =
       MHD_start_daemon(MHD_USE_EPOLL_INTERNAL_THREAD | MHD_USE_ITC | (ipv6 ? MHD_USE_IPv6 : MHD_NO_FLAG),
-                       config.port, nullptr, nullptr, answer_scrape, const_cast<Board*>(&board),
+                       config.port, nullptr, nullptr, answer_scrape, const_cast<api::Board*>(&board),
                        MHD_OPTION_SOCK_ADDR, endpoint.data(), MHD_OPTION_CONNECTION_LIMIT, max_connections,
                        MHD_OPTION_CONNECTION_TIMEOUT, idle_seconds, MHD_OPTION_END);
   if (server == nullptr) {

@@ -1,7 +1,7 @@
 // Changes as the API makes them. tests/e2e/api_test.sh has the server.
 #include <fmt/core.h>
 
-#include "service/tokens.hpp"
+#include "https/tokens.hpp"
 #include "tests/service/rig.hpp"
 
 namespace ibshare::service {
@@ -154,20 +154,24 @@ TEST_F(Service, AScopedClientChangesOnlyWhatIsUnderItsParent) {
 }
 
 TEST_F(Service, TokensAreReadAsPeopleSaveThemAndNeverQuoted) {
+  static const std::string secret = "0123456789abcdef";
+  const https::Logger never_quotes = [](Level, std::string_view text) {
+    EXPECT_THAT(text, Not(HasSubstr(secret)));
+  };
   const auto file = scratch / "tokens";
   const auto save = [&](const std::string& text) {
     ASSERT_TRUE(formats::write_file_atomically(file, text, 0600));
   };
-  const std::string secret = "0123456789abcdef";
+
   for (const std::string& line :
        {secret, "ops " + secret + " admin", "ops tenants: " + secret, "ops admin x " + secret,
         "ops admin #" + secret, fmt::format("a read {0}\nb admin {0}", secret)}) {
     save(line);
-    EXPECT_THAT(Tokens().open(file).error().text(),
+    EXPECT_THAT(https::Tokens(never_quotes).open(file).error().text(),
                 ::testing::AllOf(HasSubstr("tokens:"), Not(HasSubstr(secret))));
   }
   save("\ufeff# ours\r\n\r\n slurm\tTenants:a/b  " + secret + " # until May\r\n");
-  Tokens tokens;
+  https::Tokens tokens(never_quotes);
   ASSERT_TRUE(tokens.open(file));
   EXPECT_EQ(tokens.find(secret).rights.parent, "a/b");
   for (const std::string& wrong : {std::string(), secret.substr(1), secret + "0"})

@@ -1,4 +1,4 @@
-#include "service/tokens.hpp"
+#include "https/tokens.hpp"
 
 #include <gnutls/crypto.h>
 #include <gnutls/gnutls.h>
@@ -6,9 +6,8 @@
 #include <algorithm>
 
 #include "policy/reader.hpp"
-#include "service/log.hpp"
 
-namespace ibshare::service {
+namespace ibshare::https {
 namespace {
 
 constexpr std::size_t guessable_below = 16;
@@ -41,7 +40,7 @@ Result<> Tokens::open(const std::filesystem::path& file) {
 }
 
 Bearer Tokens::find(std::string_view token) {
-  for (const Error& error : refresh()) log(Level::error, error.text());
+  for (const Error& error : refresh()) log_(Level::error, error.text());
   const Digest digest = digest_of(token);
   const Bearer* found = nullptr;
   for (const auto& [known, bearer] : bearers_) {
@@ -64,10 +63,10 @@ std::vector<Error> Tokens::refresh() {
   std::error_code unknown;
   using std::filesystem::perms;
   if ((status(file_, unknown).permissions() & (perms::group_all | perms::others_all)) != perms::none)
-    log(Level::warning, Error{{file_},
-                              "others than its owner have access to the tokens",
-                              "give it to ibshared's user, with mode 600"}
-                            .text());
+    log_(Level::warning, Error{{file_},
+                               "others than its owner have access to the tokens",
+                               "give it to ibshared's user, with mode 600"}
+                             .text());
   return errors;
 }
 
@@ -85,10 +84,10 @@ Result<> Tokens::add(std::string_view line, const Location& where) {
   if (std::ranges::count(bearers_, digest, &std::pair<Digest, Bearer>::first) > 0)
     return fail(where, "an earlier line has the same token", "give each its own");
   if (words[2].size() < guessable_below)
-    log(Level::warning,
-        Error{where, "this token is short enough to guess", "make one with 'openssl rand -hex 32'"}.text());
+    log_(Level::warning,
+         Error{where, "this token is short enough to guess", "make one with 'openssl rand -hex 32'"}.text());
   bearers_.emplace_back(digest, Bearer{name, *rights});
   return {};
 }
 
-}  // namespace ibshare::service
+}  // namespace ibshare::https

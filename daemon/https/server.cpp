@@ -1,4 +1,4 @@
-#include "service/api_server.hpp"
+#include "https/server.hpp"
 
 #include <fmt/core.h>
 #include <gnutls/gnutls.h>
@@ -10,9 +10,8 @@
 #include <asio/post.hpp>
 
 #include "formats/values.hpp"
-#include "service/log.hpp"
 
-namespace ibshare::service {
+namespace ibshare::https {
 namespace {
 
 // A refused body is read and thrown away, since closing on a client that still writes could cost it the
@@ -48,10 +47,10 @@ Result<> check_certificate(const ApiConfig& config, std::string& certificate, st
 
 }  // namespace
 
-struct ApiServer::Callbacks {
+struct Server::Callbacks {
   static void connection(void* self, MHD_Connection* connection, void** /*state*/,
                          MHD_ConnectionNotificationCode code) {
-    auto& server = *static_cast<ApiServer*>(self);
+    auto& server = *static_cast<Server*>(self);
     const std::lock_guard lock(server.mutex_);
     code == MHD_CONNECTION_NOTIFY_STARTED ? server.connected(connection)
                                           : void(server.clients_.erase(connection));
@@ -60,7 +59,7 @@ struct ApiServer::Callbacks {
   // Called with the head, with each piece of the body, at its end, and again on resuming.
   static MHD_Result request(void* self, MHD_Connection* connection, const char* path, const char* method,
                             const char* /*version*/, const char* body, std::size_t* size, void** state) {
-    auto& server = *static_cast<ApiServer*>(self);
+    auto& server = *static_cast<Server*>(self);
     const bool fine = std::exchange(*state, self) == nullptr
                           ? server.begin(connection, method, path)
                           : server.proceed(connection, {body, std::exchange(*size, 0)});
@@ -69,7 +68,7 @@ struct ApiServer::Callbacks {
 
   static void completed(void* self, MHD_Connection* connection, void** /*state*/,
                         MHD_RequestTerminationCode /*code*/) {
-    auto& server = *static_cast<ApiServer*>(self);
+    auto& server = *static_cast<Server*>(self);
     const std::lock_guard lock(server.mutex_);
     Client& client = server.clients_.at(connection);
     if (client.stage != Stage::dropped)
@@ -89,7 +88,7 @@ struct ApiServer::Callbacks {
   }
 };
 
-Result<> ApiServer::start(const ApiConfig& config) {
+Result<> Server::start(const ApiConfig& config) {
   IBSHARE_CHECK(tokens_.open(config.tokens_file));
   const bool tls = !config.key_file.empty();
   if (tls) {
@@ -118,12 +117,12 @@ Result<> ApiServer::start(const ApiConfig& config) {
   if (server_ == nullptr)
     return refuse("cannot serve the API at " + name,
                   "choose a free port and an address of this host for api.listen");
-  log(Level::info, fmt::format("the API is at {}://{}/v1", tls ? "https" : "http", name));
+  log_(Level::info, fmt::format("the API is at {}://{}/v1", tls ? "https" : "http", name));
   return {};
 }
 
 // The library must not be stopped while a connection is suspended.
-ApiServer::~ApiServer() {
+Server::~Server() {
   {
     const std::lock_guard lock(mutex_);
     stopping_ = true;
@@ -135,7 +134,7 @@ ApiServer::~ApiServer() {
   if (server_ != nullptr) MHD_stop_daemon(server_);
 }
 
-void ApiServer::connected(MHD_Connection* connection) {
+void Server::connected(MHD_Connection* connection) {
   clients_[connection] = {MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd,
                           std::chrono::steady_clock::now() + idle_patience};
   const auto held = [](const auto& entry) { return entry.second.stage != Stage::dropped; };
@@ -145,7 +144,7 @@ void ApiServer::connected(MHD_Connection* connection) {
   drop(std::ranges::min_element(clients_, {}, rank)->second);
 }
 
-bool ApiServer::begin(MHD_Connection* connection, const char* method, const char* path) {
+bool Server::begin(MHD_Connection* connection, const char* method, const char* path) {
   const TimePoint now = std::chrono::steady_clock::now();
   const std::string authorization = header_of(connection, "Authorization").value_or("");
   formats::Scanner credentials(authorization);
@@ -169,14 +168,14 @@ bool ApiServer::begin(MHD_Connection* connection, const char* method, const char
   lock.unlock();
   if (!known && now >= next_complaint_) {
     next_complaint_ = now + std::chrono::minutes(1);
-    log(Level::warning, fmt::format("API: no valid token from {}; this is logged once a minute at most",
-                                    peer_address(client.fd)));
+    log_(Level::warning, fmt::format("API: no valid token from {}; this is logged once a minute at most",
+                                     peer_address(client.fd)));
   }
   const bool at_once = request.too_large && (length > max_discarded_bytes || header_of(connection, "Expect"));
   return !at_once || send(connection, *api::turn_away(request));
 }
 
-bool ApiServer::proceed(MHD_Connection* connection, std::string_view more) {
+bool Server::proceed(MHD_Connection* connection, std::string_view more) {
   std::unique_lock lock(mutex_);
   Client& client = clients_.at(connection);
   if (client.stage == Stage::dropped || stopping_) return false;
@@ -194,7 +193,7 @@ bool ApiServer::proceed(MHD_Connection* connection, std::string_view more) {
     return send(connection, std::move(*response));
   }
   client.stage = Stage::waiting;
-  client.ticket = new_ticket();
+  client.ticket = api::new_ticket();
   MHD_suspend_connection(connection);
   const bool writer = request.method != "GET" &&
                       (request.rights.access == api::Access::change || !request.rights.parent.empty());
@@ -202,7 +201,7 @@ bool ApiServer::proceed(MHD_Connection* connection, std::string_view more) {
   return true;
 }
 
-bool ApiServer::send(MHD_Connection* connection, api::HttpResponse response) {
+bool Server::send(MHD_Connection* connection, api::HttpResponse response) {
   response.headers.insert({{"Content-Type", "application/json"}, {"Cache-Control", "no-store"}});
   if (response.status != MHD_HTTP_UNAUTHORIZED)
     response.headers["IBShare-Role"] = api::role_word(*board_.read());
@@ -215,7 +214,7 @@ bool ApiServer::send(MHD_Connection* connection, api::HttpResponse response) {
   return queued == MHD_YES;
 }
 
-void ApiServer::work(reconcile::Ticket ticket) {
+void Server::work(reconcile::Ticket ticket) {
   std::unique_lock lock(mutex_);
   auto* entry = waiting_for(ticket);
   if (entry == nullptr) return;
@@ -229,14 +228,14 @@ void ApiServer::work(reconcile::Ticket ticket) {
   finish(ticket, std::get<api::HttpResponse>(std::move(outcome)));
 }
 
-std::pair<MHD_Connection* const, ApiServer::Client>* ApiServer::waiting_for(reconcile::Ticket ticket) {
+std::pair<MHD_Connection* const, Server::Client>* Server::waiting_for(reconcile::Ticket ticket) {
   const auto found = std::ranges::find_if(clients_, [&](const auto& entry) {
     return entry.second.stage == Stage::waiting && entry.second.ticket == ticket;
   });
   return found != clients_.end() ? &*found : nullptr;
 }
 
-void ApiServer::finish(reconcile::Ticket ticket, api::HttpResponse response) {
+void Server::finish(reconcile::Ticket ticket, api::HttpResponse response) {
   auto* entry = waiting_for(ticket);
   if (entry == nullptr) return;
   entry->second.stage = Stage::busy;
@@ -245,12 +244,12 @@ void ApiServer::finish(reconcile::Ticket ticket, api::HttpResponse response) {
   MHD_resume_connection(entry->first);
 }
 
-bool ApiServer::awaits(reconcile::Ticket ticket) {
+bool Server::awaits(reconcile::Ticket ticket) {
   const std::lock_guard lock(mutex_);
   return waiting_for(ticket) != nullptr;
 }
 
-bool ApiServer::answer(const reconcile::Reply& reply) {
+bool Server::answer(const reconcile::Reply& reply) {
   if (!awaits(reply.request.ticket)) return false;
   api::HttpResponse response = api::respond_http(reply);
   const std::lock_guard lock(mutex_);
@@ -259,12 +258,12 @@ bool ApiServer::answer(const reconcile::Reply& reply) {
 }
 
 // The library closes the descriptor, once it has seen the end.
-void ApiServer::drop(Client& client) {
+void Server::drop(Client& client) {
   client.stage = Stage::dropped;
   shutdown(client.fd, SHUT_RDWR);
 }
 
-std::vector<reconcile::Ticket> ApiServer::tidy(TimePoint now) {
+std::vector<reconcile::Ticket> Server::tidy(TimePoint now) {
   std::vector<reconcile::Ticket> withdrawn;
   const std::lock_guard lock(mutex_);
   for (auto& [connection, client] : clients_) {
@@ -277,4 +276,4 @@ std::vector<reconcile::Ticket> ApiServer::tidy(TimePoint now) {
   return withdrawn;
 }
 
-}  // namespace ibshare::service
+}  // namespace ibshare::https

@@ -3,8 +3,12 @@
 #include <array>
 
 #include "api/requests.hpp"
+#include "base/log.hpp"
 
-namespace ibshare::service {
+namespace ibshare::https {
+
+// Must be safe on any thread.
+using Logger = void (*)(Level, std::string_view);
 
 struct Bearer {
   std::string name;
@@ -14,6 +18,8 @@ struct Bearer {
 // The API's tokens file, of lines "NAME ROLE TOKEN". No error quotes it: any word may be a misplaced token.
 class Tokens {
  public:
+  explicit Tokens(Logger log) : log_(log) {}
+
   // Fails on a file that cannot be read, or has a malformed line.
   Result<> open(const std::filesystem::path& file);
   // By the file as it is now, and in a time that says nothing of the tokens. A line that has become malformed
@@ -28,9 +34,10 @@ class Tokens {
   Result<> add(std::string_view line, const Location& where);
   static Digest digest_of(std::string_view text);
 
+  Logger log_;
   std::filesystem::path file_;
   std::optional<Digest> file_digest_;
   std::vector<std::pair<Digest, Bearer>> bearers_;
 };
 
-}  // namespace ibshare::service
+}  // namespace ibshare::https

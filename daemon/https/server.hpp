@@ -2,17 +2,17 @@
 
 #include <asio/thread_pool.hpp>
 
+#include "api/board.hpp"
 #include "api/http.hpp"
-#include "service/server.hpp"
-#include "service/tokens.hpp"
+#include "https/tokens.hpp"
 
 struct MHD_Connection;
 struct MHD_Daemon;
 
-namespace ibshare::service {
+namespace ibshare::https {
 
 // The HTTPS API. One thread of its own does all TLS and I/O, and others work out the answers.
-class ApiServer {
+class Server {
  public:
   static constexpr std::size_t max_clients = 256;
   static constexpr std::chrono::seconds idle_patience{10};  // for a request's head, with a valid token
@@ -22,9 +22,9 @@ class ApiServer {
   using Ask = std::function<void(reconcile::Request)>;
 
   // The board must outlive it.
-  ApiServer(const Board& board, intent::Store store, Ask ask)
-      : board_(board), store_(std::move(store)), ask_(std::move(ask)) {}
-  ~ApiServer();
+  Server(const api::Board& board, intent::Store store, Ask ask, Logger log)
+      : board_(board), store_(std::move(store)), ask_(std::move(ask)), log_(log) {}
+  ~Server();
   Result<> start(const ApiConfig& config);
 
   [[nodiscard]] bool awaits(reconcile::Ticket ticket);
@@ -58,10 +58,11 @@ class ApiServer {
   void finish(reconcile::Ticket ticket, api::HttpResponse response);
   static void drop(Client& client);
 
-  const Board& board_;
+  const api::Board& board_;
   intent::Store store_;
   Ask ask_;
-  Tokens tokens_;
+  Logger log_;
+  Tokens tokens_{log_};
   std::string certificate_;
   std::string key_;
   TimePoint next_complaint_{};
@@ -76,4 +77,4 @@ class ApiServer {
   asio::thread_pool for_readers_{2};
 };
 
-}  // namespace ibshare::service
+}  // namespace ibshare::https
