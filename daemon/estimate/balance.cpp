@@ -115,9 +115,11 @@ void Balance::add_receivers(Trust trust) {
   }
 
   // All that a server gets from its fellows and from those it serves is the service's.
-  Gbps all_sent = 0;
+  Gbps all_sent = 0;  // by the ports that may send anywhere
   ByTenant<Gbps> sent_within(accounts_.size());
   for (const Kind& kind : kinds_) {
+    const bool free = std::ranges::count(members.tenants[kind.port], policy::default_tenant) > 0;
+    if (trust.members && !free) continue;
     all_sent += kind.sent;
     for (const TenantId id : lineage(kind.port)) sent_within[id] += kind.sent;
     for (const TenantId id : members.services[kind.port]) sent_within[id] += kind.sent;
