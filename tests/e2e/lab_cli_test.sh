@@ -46,7 +46,7 @@ for i in {0..4}; do
   echo "Switch 6 \"S-$((10 + i))\" # \"s$i\""
   printf '[%d] "S-%d"[%d] # 4xEDR\n' 5 $((10 + (i + 1) % 5)) 6 6 $((10 + (i + 4) % 5)) 5
   for h in {1..4}; do echo "[$h] \"H-$((i + 2))${h}0\"[1] # 4xEDR"; done
-  for h in {1..4}; do printf 'Ca 1 "H-%s0" # "h%s mlx5_0"\n[1](%s1) "S-%d"[%d] # 4xEDR\n' $((i + 2))$h{,,} $((10 + i)) "$h"; done
+  for h in {1..4}; do printf 'Ca 1 "H-%s0" # "h%s mlx5_0"\n[1](%s1) "S-%d"[%d] # 4xEDR\n' "$((i + 2))$h"{,,} $((10 + i)) "$h"; done
 done | sed -E 's/"([SH])-([0-9]{2})"/"\1-0\2"/g; s/"([SH])-([0-9]{3})"/"\1-0000000000000\2"/g' >ring.topo
 echo "tenants: {a: {members: 'h?[1-2]'}, b: {members: 'h?[3-4]'}}" >ring.yaml
 try=(try --topology ring.topo --policy ring.yaml --lanes 4 --pattern all-to-all --json)
