@@ -24,7 +24,9 @@ class Servers(unittest.TestCase):
                 self.send_response_only(200)
                 self.send_header("IBShare-Role", role)
                 self.end_headers()
-                self.wfile.write(json.dumps({"revision": 1, "managing": managing, "tenants": tenants}).encode())
+                self.wfile.write(
+                    json.dumps({"revision": 1, "managing": managing, "tenants": tenants}).encode()
+                )
 
         server = self.enterContext(HTTPServer(("127.0.0.1", 0), Handler))
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
