@@ -21,6 +21,7 @@ class Engine {
   Engine(Fabric fabric, Routes routes, Hardware hardware, std::uint64_t seed);
 
   FlowHandle add_flow(const Flow& flow);
+  [[nodiscard]] FlowHandle all_flows() const { return {0, static_cast<std::uint32_t>(net_->qps.size())}; }
   void stop_flow(FlowHandle flow);
   // From its next packet on. 0 is unlimited.
   void set_rate(FlowHandle flow, Gbps rate);

@@ -57,7 +57,7 @@ struct Outcome {
   std::vector<Error> warnings;
   Totals totals;
   int peak_buffer_bytes = 0;
-  bool deadlocked = false;  // at the end, some port had waited three periods for credits
+  bool deadlocked = false;  // packets stayed stuck after the flows had stopped
 
   [[nodiscard]] bool passed() const;
   // The sum of the series' means.

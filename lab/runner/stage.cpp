@@ -126,19 +126,25 @@ void Stage::unlink(PortId port) {
     engine.set_routes(node, Lid{0}, subnet.routes.tables[node]);
 }
 
+// A long wait alone proves nothing: far from the root of a large incast, a port's turn takes many periods.
+bool Stage::drains() {
+  engine.stop_flow(engine.all_flows());
+  const Totals& totals = engine.totals();
+  for (std::uint64_t hops = 0; std::exchange(hops, totals.hops) != totals.hops;)
+    engine.run_until(engine.now() + picos(std::chrono::milliseconds(10)));
+  return totals.injected == totals.delivered + totals.dropped;
+}
+
 Outcome Stage::finish() && {
   while (next_event() != nullptr) conclude_event(fail({}, "the run ended first", "make `duration` longer"));
   outcome.series = recorder_.series();
   outcome.verdicts = recorder_.verdicts();
   outcome.totals = engine.totals();
   outcome.peak_buffer_bytes = engine.peak_buffer_bytes();
-  outcome.deadlocked = std::ranges::any_of(subnet.fabric.ports().ids(), [&](PortId id) {
-    const PortState& port = engine.port(id);
-    return port.up && port.stalled && engine.now() - port.free_at > picos(3 * scenario.period);
-  });
+  outcome.deadlocked = !drains();
   if (outcome.deadlocked) {
     outcome.warnings.push_back({{scenario.file},
-                                "some ports stopped sending for good, as in a credit loop",
+                                "some packets were stuck for good, as in a credit loop",
                                 "give routes that have none"});
   }
   return std::move(outcome);

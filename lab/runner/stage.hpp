@@ -47,6 +47,8 @@ class Stage {
 
  private:
   void keep_up();
+  // Stops the flows, and tells whether the packets under way then get through.
+  bool drains();
 
   Recorder recorder_;
   std::optional<TimePoint> zero_;

@@ -38,6 +38,17 @@ TEST(Run, ASeedGivesOneRun) {
   EXPECT_NE(final_rates(scenario, Control::ibshare), first);
 }
 
+TEST(Run, ALongWaitForCreditsIsNoDeadlock) {
+  const Scenario scenario = or_throw(dumbbell_scenario(R"(duration: 20ms
+period: 1ms
+hardware: {slow_receivers: [{hosts: r01, rate: 0.1 Gb/s}]}
+flows: [{name: x, from: "l[01-32]", to: r01}]
+)"));
+  const Outcome outcome = or_throw(run_scenario(scenario, {Control::none}));
+  EXPECT_NEAR(outcome.series.at(0).gbps.back(), 0.1, 0.04);
+  EXPECT_FALSE(outcome.deadlocked);
+}
+
 TEST(Run, JudgesWindowsThatCutThroughPeriods) {
   const Scenario scenario = or_throw(dumbbell_scenario(R"(duration: 20ms
 flows: [{name: x, from: l01, to: r01, rate: 40 Gb/s, stop: 2ms}]
