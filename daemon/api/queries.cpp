@@ -43,7 +43,8 @@ Json warnings_json(const Deployment& deployment) {
   for (const Error& surprise : plan::surprises(deployment)) list.push_back(surprise.text());
   for (const TenantId id : deployment.policy.tenants.ids()) {
     if (plan::guarantee_held(deployment, id) == false)
-      list.push_back(deployment.policy.tenants[id].name + ": " + deployment.plan.tenants[id].notes.front());
+      list.push_back(deployment.policy.tenants[id].name + ": " +
+                     deployment.plan.tenants[id].objections.front().text());
   }
   return list;
 }

@@ -248,15 +248,13 @@ void check_enforcement(const Status& status, Findings& out) {
         {tenant});
   }
   if (!exposed.empty()) {
-    // A note ends in its remedy.
-    const std::string& note = plans[exposed.front()].notes.front();
-    const std::size_t remedy = note.rfind("; ");
+    const Error& why = plans[exposed.front()].objections.front();
     const std::string all =
         fmt::format("the guarantees of {} are not held. Take ", some_tenants(status, exposed));
-    out.push_back({Stage::guarantees, Severity::warning, "guarantee-not-held",
-                   fmt::format("{}{}: {}", exposed.size() > 1 ? all : "", status.name(exposed.front()),
-                               note.substr(0, remedy)),
-                   note.substr(remedy + 2), exposed});
+    out.push_back(
+        {Stage::guarantees, Severity::warning, "guarantee-not-held",
+         fmt::format("{}{}: {}", exposed.size() > 1 ? all : "", status.name(exposed.front()), why.what),
+         why.remedy, exposed});
   }
   for (auto& [cause, tenants] : unheld) {
     const std::string& reason = plans[tenants.front()].reason;

@@ -56,28 +56,31 @@ double assured(const Deployment& next, const Claim& claim) {
   return claim.assured.at(has_strays(next) ? 1 : 0);
 }
 
-std::string why_not_held(const Deployment& next, TenantId id) {
+Error why_not_held(const Deployment& next, TenantId id) {
   const PortId port = next.plan.tenants[id].exposed_link;
   const LinkPlan& link = *next.plan.links[port];
   const Claim& claim = *link.find(id);
   const Gbps capacity = next.subnet.fabric[port].link.gbps();
   const double fit = std::min(1.0, capacity / link.promised);
-  std::string cause = "guarantees there add up to more than the link; lower them";
-  if (fit == 1 && link.tables && !link.tables->high.empty()) {
-    cause = "an SL of the site's keeps its high priority there; see that its traffic stays light";
-  } else if (fit == 1 && !claim.own_lane) {
-    cause = "it shares a lane; use more VLs (max_op_vls), or put fewer guarantees on that link";
-  } else if (fit == 1 && claim.programmed * capacity < claim.guarantee) {
-    cause = "no table gives its lane enough; lower it, or put fewer guarantees on that link";
-  } else if (fit == 1) {
-    cause = "its lane holds it only while the others keep to their own SLs; see that their jobs do";
-    cause += next.plan.tenants[id].limited ? ", as rate limiters win it back only a period late"
-                                           : ", or turn on rate_limiters, which win it back a period late";
-  }
-  return fmt::format("its guarantee is not held: on {} it is sure of only {:.1f} of {:.4g} Gb/s, since {}",
-                     next.subnet.fabric.name(port),
-                     std::min(assured(next, claim) * capacity, claim.guarantee), claim.guarantee / fit,
-                     cause);
+  const auto since = [&](std::string_view cause, std::string remedy) {
+    return Error{
+        {},
+        fmt::format("its guarantee is not held: on {} it is sure of only {:.1f} of {:.4g} Gb/s, since {}",
+                    next.subnet.fabric.name(port), std::min(assured(next, claim) * capacity, claim.guarantee),
+                    claim.guarantee / fit, cause),
+        std::move(remedy)};
+  };
+  if (fit < 1) return since("guarantees there add up to more than the link", "lower them");
+  if (link.tables && !link.tables->high.empty())
+    return since("an SL of the site's keeps its high priority there", "see that its traffic stays light");
+  if (!claim.own_lane)
+    return since("it shares a lane", "use more VLs (max_op_vls), or put fewer guarantees on that link");
+  if (claim.programmed * capacity < claim.guarantee)
+    return since("no table gives its lane enough", "lower it, or put fewer guarantees on that link");
+  return since("its lane holds it only while the others keep to their own SLs",
+               next.plan.tenants[id].limited
+                   ? "see that their jobs do, as rate limiters win it back only a period late"
+                   : "see that their jobs do, or turn on rate_limiters, which win it back a period late");
 }
 
 // An adapter caps an SL, and so everyone who sends on that.
@@ -100,22 +103,23 @@ void find_shared_caps(Deployment& next) {
 }
 
 // Each is a reason why a guarantee would not be held.
-std::vector<std::string> objections_to(const Deployment& next, TenantId id) {
+std::vector<Error> objections_to(const Deployment& next, TenantId id) {
   const TenantPlan& tenant = next.plan.tenants[id];
-  std::vector<std::string> notes;
-  if (tenant.exposed_link != no_port) notes.push_back(why_not_held(next, id));
+  std::vector<Error> found;
+  if (tenant.exposed_link != no_port) found.push_back(why_not_held(next, id));
   if (const auto& shared = tenant.capped_with) {
-    notes.push_back(fmt::format(
-        "the cap of {} binds it too, since both send on SL {} from {}; pin one to another SL",
-        next.policy.tenants[shared->first].name, raw(tenant.sl), next.subnet.fabric.name(shared->second)));
+    found.push_back({{},
+                     fmt::format("the cap of {} binds it too, since both send on SL {} from {}",
+                                 next.policy.tenants[shared->first].name, raw(tenant.sl),
+                                 next.subnet.fabric.name(shared->second)),
+                     "pin one to another SL"});
   }
   if (next.policy.tenants[id].guaranteed() && tenant.sends && tenant.tightest_link == no_port) {
-    notes.emplace_back(
-        "its guarantee covers nothing, since it has nobody to send to; add members, or name its clients "
-        "under "
-        "'serves'");
+    found.push_back({{},
+                     "its guarantee covers nothing, since it has nobody to send to",
+                     "add members, or name its clients under 'serves'"});
   }
-  return notes;
+  return found;
 }
 
 bool is_due_a_lane(const LinkPlan& link, const Claim& claim, const PortCapabilities& port) {
@@ -186,7 +190,7 @@ std::string_view to_string(Enforcement enforcement) {
 
 std::optional<bool> guarantee_held(const Deployment& deployment, TenantId id) {
   if (!deployment.policy.tenants[id].guaranteed()) return std::nullopt;
-  return deployment.plan.tenants[id].held;
+  return deployment.plan.tenants[id].objections.empty();
 }
 
 void assess(Deployment& next, std::span<const PortId> changed) {
@@ -205,8 +209,9 @@ void assess(Deployment& next, std::span<const PortId> changed) {
   for (const TenantId id : plan.tenants.ids()) {
     TenantPlan& tenant = plan.tenants[id];
     tenant.reason = reason_for(tenant.enforcement, tenant.weakest_link, plan, next.subnet);
-    tenant.notes = objections_to(next, id);
-    tenant.held = tenant.notes.empty();
+    tenant.objections = objections_to(next, id);
+    tenant.notes.clear();
+    for (const Error& objection : tenant.objections) tenant.notes.push_back(objection.text());
     note_missing_cc(tenant, next.policy.tenants[id], next.members.ports[id], next.subnet);
   }
 }

@@ -76,7 +76,7 @@ struct TenantPlan {
   PortId laneless_link = no_port;  // a switch port with too few lanes for its guarantee and the larger ones
   // Another tenant, with a lower cap, that sends on the same SL from one of its ports; and that port.
   std::optional<std::pair<TenantId, PortId>> capped_with;
-  bool held = true;                // its guarantee, if it has one
+  std::vector<Error> objections;   // to calling its guarantee held; each is also a note
   std::string reason;              // for its enforcement
   std::vector<std::string> notes;  // what else cannot be enforced, and why
 };
