@@ -6,6 +6,7 @@
 #include "api/tenant_spec.hpp"
 #include "formats/text.hpp"
 #include "intent/compose.hpp"
+#include "policy/members.hpp"
 
 namespace ibshare::api {
 namespace {
@@ -142,8 +143,8 @@ Outcome route(const Query& query, const Rights& rights) {
 std::vector<Error> warnings_of_added(const Deployment& deployment, TenantId id) {
   std::vector<Error> warnings = deployment.members.listed[id]->warnings;
   const std::string& name = deployment.policy.tenants[id].name;
-  std::ranges::copy_if(deployment.members.warnings, std::back_inserter(warnings),
-                       [&](const Error& warning) { return warning.what.starts_with(name + " serves "); });
+  std::ranges::copy(policy::unknown_served(deployment.policy, deployment.policy.tenants[id]),
+                    std::back_inserter(warnings));
   std::ranges::copy(plan::surprises(deployment, id), std::back_inserter(warnings));
   for (Error& warning : warnings) warning.where = {};
   for (const policy::Tenant& other : deployment.policy.tenants) {

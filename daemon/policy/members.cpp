@@ -77,20 +77,12 @@ void match_served(const Policy& policy, TenantId id, Membership& members) {
   for (const Member& member : tenant.serves) {
     const auto name = named_tenant(member.text);
     if (!name) continue;
-    if (const auto other = std::ranges::find(policy.tenants, *name, &Tenant::name);
-        other != policy.tenants.end()) {
-      std::ranges::copy(members.ports.at(other - policy.tenants.begin()), std::back_inserter(ports));
-      sort_unique(ports);
-      continue;
-    }
-    std::vector<std::string_view> names;
-    for (const Tenant& other : policy.tenants) names.push_back(other.name);
-    const auto near = formats::closest(*name, names);
-    members.warnings.push_back(
-        {{policy.file, member.line},
-         fmt::format("{} serves {}, and there is no such tenant", tenant.name, formats::quote(*name)),
-         near ? fmt::format("did you mean '{}'?", *near) : "check the name, unless it is added later"});
+    const auto other = std::ranges::find(policy.tenants, *name, &Tenant::name);
+    if (other == policy.tenants.end()) continue;
+    std::ranges::copy(members.ports.at(other - policy.tenants.begin()), std::back_inserter(ports));
+    sort_unique(ports);
   }
+  std::ranges::move(unknown_served(policy, tenant), std::back_inserter(members.warnings));
   if (members.ports[id].empty()) return;
   std::ranges::set_difference(ports, members.ports[id], std::back_inserter(members.served[id]));
   for (const PortId port : members.served[id]) members.services.add(port, id);
@@ -113,6 +105,22 @@ void warn_of_ports_outside_parent(const Policy& policy, TenantId id, const Fabri
 }
 
 }  // namespace
+
+std::vector<Error> unknown_served(const Policy& policy, const Tenant& tenant) {
+  std::vector<Error> warnings;
+  for (const Member& member : tenant.serves) {
+    const auto name = named_tenant(member.text);
+    if (!name || std::ranges::find(policy.tenants, *name, &Tenant::name) != policy.tenants.end()) continue;
+    std::vector<std::string_view> names;
+    for (const Tenant& other : policy.tenants) names.push_back(other.name);
+    const auto near = formats::closest(*name, names);
+    warnings.push_back(
+        {{policy.file, member.line},
+         fmt::format("{} serves {}, and there is no such tenant", tenant.name, formats::quote(*name)),
+         near ? fmt::format("did you mean '{}'?", *near) : "check the name, unless it is added later"});
+  }
+  return warnings;
+}
 
 PortTenants::PortTenants(std::size_t ports, std::size_t tenants)
     : tenants_(tenants), lists_(tenants + 1), list_of_(ports) {

@@ -16,4 +16,7 @@ inline Membership match_members(const Policy& policy, const Fabric& fabric, cons
   return match_members(policy, HostIndex(fabric, partitions, names));
 }
 
+// A warning for each tenant under `serves` that the policy lacks. `match_members` gives these too.
+std::vector<Error> unknown_served(const Policy& policy, const Tenant& tenant);
+
 }  // namespace ibshare::policy
