@@ -43,11 +43,15 @@ exits 2 "${try[@]}" --policy <(policy "") --pattern tree
 
 echo "On a ring of switches its own routes flow, and a deadlock is not passed off as a result"
 for i in {0..4}; do
-  echo "Switch 6 \"S-$((10 + i))\" # \"s$i\""
-  printf '[%d] "S-%d"[%d] # 4xEDR\n' 5 $((10 + (i + 1) % 5)) 6 6 $((10 + (i + 4) % 5)) 5
-  for h in {1..4}; do echo "[$h] \"H-$((i + 2))${h}0\"[1] # 4xEDR"; done
-  for h in {1..4}; do printf 'Ca 1 "H-%s0" # "h%s mlx5_0"\n[1](%s1) "S-%d"[%d] # 4xEDR\n' "$((i + 2))$h"{,,} $((10 + i)) "$h"; done
-done | sed -E 's/"([SH])-([0-9]{2})"/"\1-0\2"/g; s/"([SH])-([0-9]{3})"/"\1-0000000000000\2"/g' >ring.topo
+  printf 'Switch 6 "S-%016d" # "s%d"\n' $((10 + i)) "$i"
+  printf '[%d] "S-%016d"[%d] # 4xEDR\n' 5 $((10 + (i + 1) % 5)) 6 6 $((10 + (i + 4) % 5)) 5
+  for h in {1..4}; do printf '[%d] "H-%016d"[1] # 4xEDR\n' "$h" "$((i + 2))${h}0"; done
+  for h in {1..4}; do
+    host=$((i + 2))$h
+    printf 'Ca 1 "H-%016d" # "h%s mlx5_0"\n' "${host}0" "$host"
+    printf '[1](%s1) "S-%016d"[%d] # 4xEDR\n' "$host" $((10 + i)) "$h"
+  done
+done >ring.topo
 echo "tenants: {a: {members: 'h?[1-2]'}, b: {members: 'h?[3-4]'}}" >ring.yaml
 try=(try --topology ring.topo --policy ring.yaml --lanes 4 --pattern all-to-all --json)
 exits 0 "${try[@]}"
